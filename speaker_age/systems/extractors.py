@@ -16,7 +16,7 @@ from speaker_age.models.gmm.posteriors import Mixture
 from speaker_age.parallel import thread_map
 
 WEIGHT_POWER = 0.25
-IVECTORS_AT_ONCE = 128
+IVECTORS_AT_ONCE = 192
 
 
 class FrameExtractor(Protocol):

@@ -16,11 +16,14 @@ from speaker_age.parallel import for_slices
 # A short test may not visit the components that a direction lives on. This share of the matrix's mean diagonal
 # leaves such a factor at 0, and moves the others by no more than rounding does.
 RIDGE = 1e-7
-# Above this rank, the products over components run in float32; factorisations stay in float64. That needs a prior:
-# the ridge is smaller than float32's rounding, which would leave a singular matrix indefinite.
+# Above this rank, the products over components run in float32. That needs a prior: the ridge is smaller than
+# float32's rounding, which would leave a singular matrix indefinite.
 MOST_DOUBLE_RANK = 64
+# So do the factorisations for factors alone, while no diagonal entry outweighs the prior more than this.
+MOST_SINGLE_CONDITION = 1e4
 COMPONENTS_AT_ONCE = 32
 COLUMNS_AT_ONCE = 4096
+SOLVES_AT_ONCE = 64
 
 
 class Subspace:
@@ -55,20 +58,22 @@ class Subspace:
             np.matmul(zeroth, grams[:, columns], out=matrices[:, columns])  # equation 3
 
         def solve(rows: slice) -> None:
-            projections = first[rows] @ self.matrix
-            factors[rows] = projections
-            for row, projection in zip(range(count)[rows], projections, strict=True):
-                matrix, factor = matrices[row].astype(np.float64), factors[row : row + 1]
+            for row, projection in zip(range(count)[rows], first[rows] @ self.matrix, strict=True):
+                matrix = matrices[row]
+                if second_moments or matrix[diagonal].max() > MOST_SINGLE_CONDITION * self.prior_precision:
+                    matrix = matrix.astype(np.float64)
+                factor = projection[None].astype(matrix.dtype)
                 matrix[diagonal] += self.prior_precision or RIDGE * matrix[diagonal].mean() + 1e-30
                 packed.solve(matrix, factor)  # equation 2
-                evidence[row] = 0.5 * factor[0] @ projection - np.log(matrix[diagonal]).sum()
+                factors[row] = factor
+                evidence[row] = 0.5 * factors[row] @ projection - np.log(matrix[diagonal], dtype=float).sum()
                 if second_moments:
                     packed.invert_factor(matrix, self.rank)
                     packed.add_gram(matrix, factor)
                     matrices[row] = matrix
 
         for_slices(multiply, grams.shape[1], COLUMNS_AT_ONCE)
-        for_slices(solve, count, 50)
+        for_slices(solve, count, SOLVES_AT_ONCE)
         return factors, evidence, matrices
 
     def factors(self, statistics: Statistics) -> Floats:

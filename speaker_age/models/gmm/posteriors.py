@@ -33,6 +33,16 @@ def _product(left: Floats, right: Floats) -> Floats:
     return (left.reshape(-1, PANEL_COMPONENTS, left.shape[1]) @ right).reshape(len(left), -1)
 
 
+def _alike_together(means: Floats, components: Ints) -> Ints:
+    """The components, halved along their widest direction down to single panels: a frame is then near few panels."""
+    if len(components) <= loops.PANEL:
+        return components
+    centred = means[components] - means[components].mean(0)
+    ranked = components[np.argsort(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1])]
+    half = -(-len(ranked) // (2 * loops.PANEL)) * loops.PANEL
+    return np.concatenate([_alike_together(means, ranked[:half]), _alike_together(means, ranked[half:])])
+
+
 class Mixture:
     """A UBM laid out for fast products. Frames are standardised first, so that x^2 loses little in float32."""
 
@@ -46,7 +56,8 @@ class Mixture:
         self.weights = np.column_stack([constants, means * precisions, -0.5 * precisions]).astype(np.float32)
         self.means, self.inverse_deviations = means.astype(np.float32), np.sqrt(precisions).astype(np.float32)
         self.width = _padded(1 + self.dim)
-        self.panels = loops.component_panels(self.weights)
+        self.panel_order = _alike_together(means, np.arange(self.components))
+        self.panels = loops.component_panels(self.weights[self.panel_order])
 
     def terms(self, frames: Floats, block_frames: int = BLOCK_FRAMES) -> Iterator[Floats]:
         """[1 + 2D, block] for each block of [T, D] frames."""
@@ -54,18 +65,26 @@ class Mixture:
         for start in range(0, len(frames), block_frames):
             yield loops.expand(frames[start : start + block_frames], self.centre, self.scale)
 
-    def moments(self, frames: Floats, order: int) -> tuple[float, Floats]:
-        """The log likelihood, and [C, 1 + order * D] sums of posterior times term."""
-        frames, rows = np.ascontiguousarray(frames, np.float32), 1 + order * self.dim
-        log_likelihood, sums = loops.moments(frames, self.centre, self.scale, self.panels, rows)
-        return log_likelihood, sums.transpose(0, 2, 1).reshape(-1, rows)[: self.components]
+    def add_moments(self, frames: Floats, sums: Floats) -> float:
+        """Add posterior times term to float64 sums [C, 1 + D or 1 + 2D], and return the log likelihood."""
+        frames = np.ascontiguousarray(frames, np.float32)
+        return loops.add_moments(frames, self.centre, self.scale, self.panels, self.panel_order, sums)
+
+    def moments(self, frames: Floats) -> tuple[float, Floats]:
+        """The log likelihood, and [C, 1 + 2D] sums of posterior times term."""
+        sums = np.zeros(self.weights.shape)
+        return self.add_moments(frames, sums), sums
 
     def statistics(self, recordings: Sequence[Floats]) -> Statistics:
         """For each recording's frames [T, D]."""
-        sums = np.empty((len(recordings), self.components, 1 + self.dim))
+        zeroth = np.empty((len(recordings), self.components))
+        first, unmoved = np.empty((len(zeroth), *self.means.shape), np.float32), np.zeros_like(self.means[None])
         for index, frames in enumerate(recordings):
-            sums[index] = self.moments(frames, 1)[1]
-        return self.centred_statistics(sums, np.zeros((len(sums), *self.means.shape), np.float32))
+            sums = np.zeros((1, self.components, 1 + self.dim))
+            self.add_moments(frames, sums[0])
+            own = self.centred_statistics(sums, unmoved)
+            zeroth[index], first[index] = own.zeroth, own.first
+        return Statistics(zeroth, first)
 
     def subtract(self, frames: Floats, offsets: Floats) -> Floats:
         """Each frame less the posterior-weighted offsets [C, D]."""

@@ -88,12 +88,12 @@ def initial_ubm(sample: Floats, components: int, floor: Floats, seed: int) -> Gm
 def em_step(ubm: Gmm, blocks: Iterable[Floats], floor: Floats) -> UbmIteration:
     mixture = Mixture(ubm)
     log_likelihood, sums = 0.0, np.zeros(mixture.weights.shape)
-    for block_likelihood, block_sums in thread_map(lambda frames: mixture.moments(frames, 2), blocks):
+    for block_likelihood, block_sums in thread_map(mixture.moments, blocks):
         log_likelihood += block_likelihood
         sums += block_sums
     counts = sums[:, 0].copy()
     frames = counts.sum()
-    first, second = np.hsplit(sums[:, 1:] / counts[:, None], 2)
+    first, second = np.hsplit(sums[:, 1:] / np.where(counts, counts, 1)[:, None], 2)
     scale = mixture.scale.astype(float)
     means, variances = first / scale + mixture.centre, np.maximum((second - first**2) / scale**2, floor)
 

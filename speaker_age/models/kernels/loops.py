@@ -4,7 +4,15 @@ import numpy as np
 
 from speaker_age.arrays import Floats, Ints
 from speaker_age.compiled import kernel
-from speaker_age.models.kernels.simd import PANEL, TILE_ROWS, add_scaled_row, dot_rows, multiply_tile, row_maximum
+from speaker_age.models.kernels.simd import (
+    PANEL,
+    TILE_ROWS,
+    add_scaled_row,
+    dot_rows,
+    lower_row,
+    multiply_tile,
+    row_maximum,
+)
 
 LOG2_E = np.float32(np.log2(np.e))
 LEAST_EXPONENT = np.float32(-60)  # posteriors stop at 2^-60 of the frame's best, short of slow denormal numbers
@@ -12,6 +20,8 @@ LOWEST = np.float32(-3e38)
 LARGEST_GAIN = np.float32(70)  # of a log density: its exponential, times C, still fits a float32
 PANEL_LANES = (0,) * PANEL
 PANEL_FRAMES = 120  # so that a panel's [T, PANEL] stays in the first cache
+FLOAT32_FRAMES = 32 * PANEL_FRAMES  # summed in float32, which halves the cache that the sums take
+PANEL_BEAM = np.float32(14)  # in log density: panels further below a frame's best hold a millionth of its posterior
 # 2^f on [-1/2, 1/2] to 1e-7, highest power first.
 POWER_SERIES = tuple(
     np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5])
@@ -91,12 +101,12 @@ def shares(terms: Floats, totals: Floats, rows: int, width: int) -> Floats:
 
 
 @kernel
-def _multiply(left: Floats, rows: Ints, panel: Floats, out: Floats) -> None:
-    """out[: len(rows)] = left[rows, :K] @ panel. BLAS would spend a third of the time on packing and padding."""
+def _multiply(left: Floats, rows: Ints, columns: Ints | None, panel: Floats, out: Floats) -> None:
+    """out[: len(rows)] = left[rows][:, columns] @ panel. BLAS would spend a third of the time on packing."""
     last = len(rows) - 1
     for a in range(0, len(rows), TILE_ROWS):
         b, c, d, e = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last)
-        multiply_tile(left, (rows[a], rows[b], rows[c], rows[d], rows[e]), panel, out, (a, b, c, d, e))
+        multiply_tile(left, (rows[a], rows[b], rows[c], rows[d], rows[e]), columns, panel, out, (a, b, c, d, e))
 
 
 @kernel
@@ -119,43 +129,83 @@ def component_panels(weights: Floats) -> Floats:
 
 
 @kernel
-def moments(frames: Floats, centre: Floats, scale: Floats, panels: Floats, rows: int) -> tuple[float, Floats]:
-    """The log likelihood, and [P, rows, PANEL] sums of posterior times term, for weights [P, 1 + 2D, PANEL]."""
-    numbers, ones = np.arange(max(PANEL_FRAMES, rows)), np.ones((1, PANEL), np.float32)
-    log_likelihood, sums = 0.0, np.zeros((len(panels), rows * PANEL))
-    room, part = _aligned((len(panels) + 2) * PANEL_FRAMES * PANEL), _aligned(rows * PANEL)
+def _log_densities(terms: Floats, panels: Floats, scores: Floats, best: Floats) -> None:
+    """Fill scores [P, T, PANEL], and each frame's best, from terms [1 + 2D, T]."""
+    flat = scores.reshape(len(scores), -1)  # so that a panel makes a loop that is long enough to vectorise
+    frames, maxima = np.arange(len(best)), _aligned(flat.shape[1])
+    for n in range(len(maxima)):
+        maxima[n] = LOWEST
+    for p in range(len(panels)):
+        _multiply(terms.T, frames, None, panels[p], scores[p])
+        for n in range(len(maxima)):
+            maxima[n] = max(maxima[n], flat[p, n])
+    lane_maxima = maxima.reshape(-1, PANEL)
+    for t in range(len(best)):
+        best[t] = row_maximum(lane_maxima, t, PANEL_LANES)
+
+
+@kernel
+def _keep_near_frames(scores: Floats, best: Floats, kept: Ints, lane_totals: Floats) -> int:
+    """Of a panel's scores [T, PANEL], keep the frames that have a component within PANEL_BEAM of their `best`.
+
+    They move to the first rows as densities over the best, which `lane_totals` gains. Returns how many `kept` lists.
+    """
+    count = np.uint64(0)
+    for t in range(len(best)):  # each is written, and kept only if it passes: a branch would be mispredicted
+        kept[count] = t
+        count += np.uint64(lower_row(scores, count, scores, t, best[t], -PANEL_BEAM, PANEL_LANES))
+    flat = scores.reshape(-1)
+    for n in range(count * np.uint64(PANEL)):
+        flat[n] = _exp(flat[n])
+    for n in range(count):
+        add_scaled_row(lane_totals, kept[n], scores, n, 1, PANEL_LANES)
+    return count
+
+
+@kernel
+def _add_moments(frames: Floats, centre: Floats, scale: Floats, panels: Floats, sums: Floats) -> float:
+    """Add posterior times term to sums [P, rows * PANEL], and return the log likelihood."""
+    rows, log_likelihood = np.arange(sums.shape[1] // PANEL), 0.0
+    room, part = _aligned(len(panels) * PANEL_FRAMES * PANEL), _aligned(sums.shape[1])
     best, totals = np.empty(PANEL_FRAMES, np.float32), np.empty(PANEL_FRAMES, np.float32)
+    kept, counts = np.empty((len(panels), PANEL_FRAMES), np.int64), np.empty(len(panels), np.int64)
+    ones = np.ones((1, PANEL), np.float32)
     for start in range(0, len(frames), PANEL_FRAMES):
         terms = expand(frames[start : start + PANEL_FRAMES], centre, scale)
         count = terms.shape[1]
-        # Each is [T, PANEL]: seen flat, it makes a loop that is long enough to vectorise.
-        flat = room[: (len(panels) + 2) * count * PANEL].reshape(-1, count * PANEL)
-        scores, maxima, lane_totals = flat.reshape(-1, count, PANEL), flat[-2], flat[-1]
-        for n in range(len(maxima)):
-            maxima[n], lane_totals[n] = LOWEST, 0
+        scores = room[: len(panels) * count * PANEL].reshape(-1, count, PANEL)
+        _log_densities(terms, panels, scores, best[:count])
+        lane_totals = _aligned(count * PANEL).reshape(-1, PANEL)
         for p in range(len(panels)):
-            _multiply(terms.T, numbers[:count], panels[p], scores[p])
-            for n in range(len(maxima)):
-                maxima[n] = max(maxima[n], flat[p, n])
+            counts[p] = _keep_near_frames(scores[p], best[:count], kept[p], lane_totals)
         for t in range(count):
-            best[t] = largest = row_maximum(scores[-2], t, PANEL_LANES)
-            for lane in range(PANEL):
-                scores[-2, t, lane] = largest
-        for p in range(len(panels)):
-            for n in range(len(maxima)):
-                flat[p, n] = value = _exp(flat[p, n] - maxima[n])
-                lane_totals[n] += value
-        for t in range(count):
-            totals[t] = dot_rows(scores[-1], t, ones, 0, PANEL_LANES)
+            totals[t] = dot_rows(lane_totals, t, ones, 0, PANEL_LANES)
         log_likelihood += _log_likelihood(best[:count], totals[:count])
-        for row in range(rows):  # cheaper than dividing the posteriors
+        for row in range(len(rows)):  # cheaper than dividing the posteriors
             for t in range(count):
                 terms[row, t] /= totals[t]
         for p in range(len(panels)):
-            _multiply(terms, numbers[:rows], scores[p], part.reshape(rows, PANEL))
+            _multiply(terms, rows, kept[p], scores[p, : counts[p]], part.reshape(-1, PANEL))
             for n in range(len(part)):
                 sums[p, n] += part[n]
-    return log_likelihood, sums.reshape(len(panels), rows, PANEL)
+    return log_likelihood
+
+
+@kernel
+def add_moments(frames: Floats, centre: Floats, scale: Floats, panels: Floats, order: Ints, sums: Floats) -> float:
+    """Add posterior times term to float64 sums [C, rows], and return the log likelihood.
+
+    `panels` [P, 1 + 2D, PANEL] hold the weights of the components in `order`.
+    """
+    rows, log_likelihood = sums.shape[1], 0.0
+    for start in range(0, len(frames), FLOAT32_FRAMES):
+        recent = _aligned(len(panels) * rows * PANEL).reshape(len(panels), -1)
+        log_likelihood += _add_moments(frames[start : start + FLOAT32_FRAMES], centre, scale, panels, recent)
+        for place, component in enumerate(order):
+            own, lanes = sums[component], recent[place // PANEL, place % PANEL :]
+            for row in range(rows):
+                own[row] += lanes[row * PANEL]
+    return log_likelihood
 
 
 @kernel
@@ -202,7 +252,7 @@ def score_beam(terms: Floats, starts: Ints, frames: Ints, densities: Floats, pan
     gains = flat.reshape(-1, PANEL)
     for c in range(len(panels)):
         own, factors = frames[starts[c] : starts[c + 1]], densities[starts[c] :]
-        _multiply(terms, own, panels[c], gains)
+        _multiply(terms, own, None, panels[c], gains)
         for n in range(len(own) * PANEL):
             flat[n] = _exp(min(flat[n], LARGEST_GAIN))
         for n in range(len(own)):

@@ -65,12 +65,15 @@ def add_scaled_row(_: Any, total: Any, total_row: Any, term: Any, term_row: Any,
 
 
 @intrinsic
-def multiply_tile(_: Any, left: Any, left_rows: Any, panel: Any, out: Any, out_rows: Any) -> Any:
-    """out[out_rows] = left[left_rows, :K] @ panel, for a panel [K, PANEL], tuples of rows, and any strides."""
+def multiply_tile(_: Any, left: Any, left_rows: Any, columns: Any, panel: Any, out: Any, out_rows: Any) -> Any:
+    """out[out_rows] = left[left_rows][:, columns[:K]] @ panel, for a panel [K, PANEL], tuples of rows, and any strides.
+
+    `columns` of None are the first K.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = ir.VectorType(ir.FloatType(), PANEL)
-        arrays = {at: context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 2, 3)}
+        arrays = {at: context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 3, 4)}
 
         def pointer(at: int, row: Any, column: Any, kind: Any) -> Any:
             found = cgutils.get_item_pointer(context, builder, signature.args[at], arrays[at], [row, column])
@@ -78,17 +81,36 @@ def multiply_tile(_: Any, left: Any, left_rows: Any, panel: Any, out: Any, out_r
 
         zero, rows = cgutils.intp_t(0), cgutils.unpack_tuple(builder, arguments[1])
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
-        with cgutils.for_range(builder, builder.extract_value(arrays[2].shape, 0)) as loop:
-            right = builder.load(pointer(2, loop.index, zero, vector), align=4)
+        with cgutils.for_range(builder, builder.extract_value(arrays[3].shape, 0)) as loop:
+            right, column = builder.load(pointer(3, loop.index, zero, vector), align=4), loop.index
+            if columns != types.none:
+                listed = context.make_array(columns)(context, builder, arguments[2]).data
+                column = builder.load(builder.gep(listed, [column]))
             for row, total in zip(rows, sums, strict=True):
-                factors = _splat(builder, builder.load(pointer(0, row, loop.index, vector.element)), vector)
+                factors = _splat(builder, builder.load(pointer(0, row, column, vector.element)), vector)
                 product = builder.fmul(factors, right, flags=("contract",))
                 builder.store(builder.fadd(builder.load(total), product, flags=("contract",)), total)
-        for row, total in zip(cgutils.unpack_tuple(builder, arguments[4]), sums, strict=True):
-            builder.store(builder.load(total), pointer(3, row, zero, vector), align=4)
+        for row, total in zip(cgutils.unpack_tuple(builder, arguments[5]), sums, strict=True):
+            builder.store(builder.load(total), pointer(4, row, zero, vector), align=4)
 
     rows = types.UniTuple(types.intp, len(left_rows))
-    return types.void(left, rows, panel, out, rows), generate
+    return types.void(left, rows, columns, panel, out, rows), generate
+
+
+@intrinsic
+def lower_row(_: Any, out: Any, out_row: Any, matrix: Any, row: Any, by: Any, least: Any, lanes: Any) -> Any:
+    """out[out_row] = matrix[row] - by; returns whether any of it reaches `least`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        target, source = _row_pointers(context, builder, signature, arguments)
+        values = builder.load(source, align=4)
+        lowered = builder.fsub(values, _splat(builder, arguments[4], values.type))
+        builder.store(lowered, target, align=4)
+        reached = builder.fcmp_ordered(">=", lowered, _splat(builder, arguments[5], values.type))
+        bits = builder.bitcast(reached, ir.IntType(len(lanes)))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(out, out_row, matrix, row, types.float32, types.float32, lanes), generate
 
 
 @intrinsic

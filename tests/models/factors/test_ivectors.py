@@ -5,7 +5,9 @@ from scipy.stats import norm
 
 from speaker_age import api
 from speaker_age.errors import DataError
-from speaker_age.models.gmm.mixture import Gmm
+from speaker_age.models.factors.lowrank import Subspace
+from speaker_age.models.gmm.mixture import Gmm, Statistics
+from speaker_age.systems.extractors import IVECTORS_AT_ONCE
 
 COMPONENTS, DIM, RANK = 4, 3, 2
 
@@ -28,7 +30,7 @@ def planted():
 def test_an_ivector_is_the_posterior_mean(planted):
     ubm, _, _, recordings, extractor = planted
     found = api.extract_ivectors(extractor, recordings)
-    for row in (0, 127, 128, 299):  # on both sides of a batch's end
+    for row in (0, IVECTORS_AT_ONCE - 1, IVECTORS_AT_ONCE, 299):  # on both sides of a batch's end
         frames, precision, projection = recordings[row], np.eye(RANK), np.zeros(RANK)
         posteriors = softmax(norm.logpdf(frames[:, None], ubm.means, np.sqrt(ubm.variances)).sum(2), 1)
         for weights, mean, variance, block in zip(
@@ -37,6 +39,17 @@ def test_an_ivector_is_the_posterior_mean(planted):
             precision += weights.sum() * block.T @ block
             projection += block.T @ (weights @ (frames - mean) / np.sqrt(variance))
         np.testing.assert_allclose(found[row], np.linalg.solve(precision, projection), atol=1e-3)
+
+
+@pytest.mark.parametrize("frames", [0, 10, 3000, 1e5, 1e7])
+def test_factors_of_a_high_rank_agree_with_float64_however_long_the_recording(frames):
+    rng = np.random.default_rng(0)
+    basis = (rng.normal(size=(40, 6, 80)) * np.geomspace(0.3, 1e-3, 80)).astype(np.float32).astype(float)
+    zeroth = frames * rng.dirichlet(np.full(40, 0.5))
+    first = zeroth[:, None] * (basis @ rng.normal(size=80)) + np.sqrt(zeroth)[:, None] * rng.normal(size=(40, 6))
+    precision = np.eye(80) + np.einsum("c,cdr,cds->rs", zeroth, basis, basis)
+    expected = np.linalg.solve(precision, np.einsum("cdr,cd->r", basis, first))
+    np.testing.assert_allclose(Subspace(basis).factors(Statistics(zeroth, first)[None])[0], expected, atol=1e-3)
 
 
 def test_the_planted_matrix_and_factors_are_found_up_to_a_rotation(planted):

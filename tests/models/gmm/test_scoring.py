@@ -64,9 +64,19 @@ def test_second_moments_and_likelihood_agree_with_the_oracle(rng, components, di
     mixture, frames = Mixture(ubm), oracle.draw_frames(rng, ubm, count)
     gamma, likelihood = oracle.posteriors(ubm, ubm.means, frames)
     x = (frames - mixture.centre) * mixture.scale
-    total, sums = mixture.moments(frames, 2)
+    total, sums = mixture.moments(frames)
     assert total / count == pytest.approx(likelihood, rel=1e-5)
     np.testing.assert_allclose(sums, gamma.T @ np.c_[np.ones(count), x, x**2], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("count", [3, 4000])
+def test_leaving_out_distant_panels_loses_no_more_than_rounding(rng, count):
+    ubm = oracle.random_gmm(rng, 300, 3, spread=12)
+    frames = oracle.draw_frames(rng, ubm, count)
+    gamma, _ = oracle.posteriors(ubm, ubm.means, frames)
+    zeroth = Mixture(ubm).statistics([frames]).zeroth[0]
+    np.testing.assert_allclose(zeroth, gamma.sum(0), rtol=1e-3, atol=1e-4)
+    assert (zeroth == 0).any() == (count == 3)  # a few frames leave whole panels out
 
 
 @pytest.mark.parametrize("count", [1, 600])
