@@ -159,7 +159,7 @@ def _keep_near_frames(scores: Floats, best: Floats, kept: Ints, lane_totals: Flo
         flat[n] = _exp(flat[n])
     for n in range(count):
         add_scaled_row(lane_totals, kept[n], scores, n, 1, PANEL_LANES)
-    return count
+    return int(count)
 
 
 @kernel
