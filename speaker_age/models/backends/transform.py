@@ -14,10 +14,12 @@ import numpy as np
 
 from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError
+from speaker_age.parallel import for_slices
 
 NONE_LEFT = "too few training speakers: none is left once a trial's own speakers are held out"
 TINY = 1e-30
 MOST_SPANNED = 1500
+ROWS_AT_ONCE = 512
 LEAST_SQUARE = 1e-12  # of the largest: below it, a direction is rounding
 
 
@@ -76,7 +78,10 @@ class Transformed:
             self.rows, inside = whitening.rows @ self.axes, centred @ whitening.basis
             self.inside = inside @ self.axes.astype(np.float32)
             self.speaker_means = transform.lda.speaker_means @ self.axes if transform.lda else self.inside[:0]
-            self.outside = centred[:, :0] if inside.shape == centred.shape else centred - inside @ whitening.basis.T
+            if inside.shape == centred.shape:
+                self.outside = centred[:, :0]
+            else:
+                _subtract_product(self.outside, inside, whitening.basis.T)
         self.rest: Floats | None = None  # [U, P], of unit length: what the last coordinate gives the length of
         first = len(vectors) if len(centred) > MOST_SPANNED else 0  # finding a span is cubic in its vectors
         if shorten and 2 * (len(centred) - first) < self.outside.shape[1]:
@@ -87,8 +92,10 @@ class Transformed:
         span = _principal_axes(self.outside[first:].astype(np.float64))[1].astype(np.float32)
         spanned, lengths = self.outside @ span.T, np.zeros(len(self.outside), np.float32)
         if first:
-            rest = self.outside[:first] - spanned[:first] @ span
-            self.rest, lengths[:first] = unit_length(rest), np.linalg.norm(rest, axis=1)
+            self.rest = self.outside[:first]
+            _subtract_product(self.rest, spanned[:first], span)
+            lengths[:first] = _lengths(self.rest)
+            self.rest /= lengths[:first, None] + np.float32(TINY)
         self.outside = np.column_stack([spanned, lengths])
 
     def without(self, speakers: Ints, strength: float, cut: bool) -> Callable[[Ints], Floats]:
@@ -121,11 +128,12 @@ class Transformed:
         return lambda rows: mapped(rows) - centre
 
     def _whitener(self, whitening: Whitening, speakers: Ints, strength: float) -> Callable[[Floats], Floats]:
-        """Along its own axes the whole metric's inverse D is diagonal. Without the rows G it is D - G'G:
+        """Along its own axes the whole metric's inverse D is diagonal. Without the rows G it is D - G'G.
 
-        (1) G D^-1/2 = U S V', so D - G'G = D^1/2 (I - V S^2 V') D^1/2
-        (2) (I - V S^2 V')^-1/2 = I + V ((1 - S^2)^-1/2 - 1) V', which has only the rank of G
-        (3) x -> x D^-1/2 (I - V S^2 V')^-1/2 whitens; times the ridge's root, it spares the outside
+        With y = x D^-1/2 and H = G D^-1/2, the metric on y is (I - H'H)^-1, and any root of it whitens:
+        (1) y -> y L^-T, where L L' = I - H'H
+        (2) y -> [y, y H' L^-T], where L L' = I - H H'. By Woodbury's identity, and less work for few rows
+        Times the ridge's root, that spares the outside.
         """
         gone = self.rows[np.isin(whitening.owners, speakers)]
         left = self.eigenvalues.sum() - np.square(gone).sum()
@@ -133,22 +141,38 @@ class Transformed:
             raise TooFewSpeakers(NONE_LEFT)
         ridge = left / len(self.transform.centre) / strength
         scale = (self.eigenvalues + ridge) ** -0.5
-        squares, directions = _principal_axes(gone * scale)  # (1)
-        stretched = ((1 - squares) ** -0.5 - 1)[:, None] * directions  # (2)
-        scale, directions, stretched = (part.astype(np.float32) for part in (scale * ridge**0.5, directions, stretched))
-        if 2 * len(directions) > len(scale):  # then one product is less work than two
-            matrix = scale[:, None] * (np.eye(len(scale), dtype=np.float32) + directions.T @ stretched)
-            return lambda coordinates: coordinates @ matrix
+        gone, scale = gone * scale, scale * ridge**0.5
+        if not len(gone):
+            return lambda coordinates: coordinates * scale.astype(np.float32)
+        if 2 * len(gone) > len(scale):
+            matrix = (scale[:, None] * _inverse_root(gone.T @ gone)).astype(np.float32)
+            return lambda coordinates: coordinates @ matrix  # (1)
+        further, scale = ((gone * scale).T @ _inverse_root(gone @ gone.T)).astype(np.float32), scale.astype(np.float32)
+        return lambda coordinates: np.hstack([coordinates * scale, coordinates @ further])  # (2)
 
-        def whiten(coordinates: Floats) -> Floats:
-            scaled = coordinates * scale
-            return scaled + scaled @ directions.T @ stretched if len(directions) else scaled  # (3)
 
-        return whiten
+def _inverse_root(gram: Floats) -> Floats:
+    """L^-T, where L L' = I - gram."""
+    from scipy.linalg import cholesky, lapack  # slow to import, and needed only to leave speakers out
+
+    return lapack.dtrtri(cholesky(np.eye(len(gram)) - gram), overwrite_c=True)[0]
 
 
 def unit_length(vectors: Floats) -> Floats:
-    return vectors / (np.sqrt(np.einsum("up,up->u", vectors, vectors))[:, None] + np.float32(TINY))
+    return vectors / (_lengths(vectors)[:, None] + np.float32(TINY))
+
+
+def _lengths(vectors: Floats) -> Floats:
+    return np.sqrt(np.einsum("up,up->u", vectors, vectors))
+
+
+def _subtract_product(vectors: Floats, left: Floats, right: Floats) -> None:
+    """vectors -= left @ right, without a copy of all the supervectors."""
+
+    def subtract(rows: slice) -> None:
+        vectors[rows] -= left[rows] @ right
+
+    for_slices(subtract, len(vectors), ROWS_AT_ONCE)
 
 
 def _principal_axes(rows: Floats) -> tuple[Floats, Floats]:
