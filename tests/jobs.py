@@ -37,7 +37,7 @@ STAGES = {
     "znorm": "--cohort @cohort @adapt-score @adapt-score",
     "tnorm": "--cohort @cohort @adapt-score @adapt-score",
     "snorm": "--cohort @cohort @adapt-score @adapt-score @adapt-score",
-    "merge-scores": "@adapt-score",
+    "merge-scores": "--replace @adapt-score",
     "export-archive": "@extract-feats",
     "import-feats": "@export-archive",
     "import-embeddings": "--data @data @vectors",

@@ -29,7 +29,7 @@ arguments=()
 while IFS=$'\t' read -r row trials; do
   name=${row%%=*}
   [[ -z $trials ]] || arguments+=(--trials "$name=$work/pooled/data/${trials##*/}")
-  speaker-age merge-scores --distinct "${runs[@]/%//scores/$name.h5}" "$work/pooled/$name.h5"
+  speaker-age merge-scores --replace --distinct "${runs[@]/%//scores/$name.h5}" "$work/pooled/$name.h5"
   arguments+=(--system "$name=$work/pooled/$name.h5")
 done < <(cat -- "$work"/0/.recipe/*.systems)
 [[ ! -f $work/pooled/neural.h5 ]] || arguments+=(--compare "neural,best-blind" --compare "neural-best,neural")

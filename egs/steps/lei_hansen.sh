@@ -117,7 +117,7 @@ vector_system() {
 merge_groups() {
   local name=$1 group parts=()
   for group in "${groups[@]}"; do parts+=("$work/$group/scores/$name"); done
-  run_job "merge-$name" merge-scores "${parts[@]}" "$work/scores/$name.h5"
+  run_job "merge-$name" merge-scores --replace "${parts[@]}" "$work/scores/$name.h5"
   register_system "$name" "$work/scores/$name.h5"
 }
 

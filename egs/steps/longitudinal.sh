@@ -163,7 +163,7 @@ gmm_system() {
   local name=$1 dir=$2 protocol=$3 gender parts=()
   for_genders score_gender "$dir" "$protocol" "$name" "${@:4}"
   for gender in $(list_genders "$protocol"); do parts+=("$dir/$gender/$name"); done
-  run_job "merge-$name" merge-scores "${parts[@]}" "$dir/$name-raw.h5"
+  run_job "merge-$name" merge-scores --replace "${parts[@]}" "$dir/$name-raw.h5"
   run_job "znorm-$name" znorm --cohort "$protocol/cohort" "$dir/$name-raw.h5" "$dir/$name-raw.h5" "$dir/$name-z.h5"
   run_job "$name" set-thresholds "$dir/$name-z.h5" "$protocol/trials" "$protocol" "$work/scores/$name.h5"
   register_system "$name" "$work/scores/$name.h5"

@@ -61,7 +61,7 @@ done
 if step 1 "Scores or embeddings, and labels" "${reads[@]}"; then
   if [[ $scores ]]; then
     side_by_side label_trial_list "${trials:-$scores}" "${labels[@]}" \
-      --and run_job import merge-scores "$scores" "$work/given.h5"
+      --and run_job import merge-scores --replace "$scores" "$work/given.h5"
   else
     if [[ $audio ]]; then
       run_job plan local/prepare_trials.py ${utt2spk:+--utt2spk "$utt2spk"} "${labels[@]}" "$trials" "$utt2age" "$work/plan"

@@ -41,11 +41,12 @@ def read_or_name(path, expected):
 
 @pytest.mark.parametrize("stage", ["cut-feats", "train-ubm", "enroll", "merge-scores"])
 def test_a_flipped_byte_is_named_or_harmless_and_a_rerun_repairs_it(stage, made, tmp_path, run):
-    out, noticed = tmp_path / "out", 0
-    for _ in flipped_copies(made / stage, out, FLIPS):
-        noticed += read_or_name(out, made / stage)
+    whole, out, noticed = tmp_path / "whole", tmp_path / "out", 0
+    run(*words(stage, made), whole)  # in this folder, since a merge states where its inputs lie from it
+    for _ in flipped_copies(whole, out, FLIPS):
+        noticed += read_or_name(out, whole)
         run(*words(stage, made), out)
-        assert not read_or_name(out, made / stage)
+        assert not read_or_name(out, whole)
     assert noticed > FLIPS / 4
 
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from input_files import write_audio, write_tables
 from jobs import copy_output, state, words
 
@@ -31,6 +32,38 @@ def test_a_forgotten_output_of_merge_scores_is_refused(run, tmp_path, monkeypatc
     for text in ("a x 1\n", "c w 3\n"):  # its own output, from new data under the same names
         Path("male").write_text(text)
         run("merge-scores", "male", "all.h5")
+
+
+@pytest.mark.parametrize(
+    ("earlier", "forgetful"),
+    [
+        ("other last.h5", "male last.h5"),
+        ("--distinct other last.h5", "--distinct male last.h5"),
+        ("male female last.h5", "male last.h5"),
+        ("male female last.h5", "male other last.h5 --distinct"),
+        ("male last.h5", "--distinct male last.h5"),
+    ],
+)
+def test_a_last_input_that_is_a_merge_of_shared_trials_is_kept(run, tmp_path, monkeypatch, earlier, forgetful):
+    monkeypatch.chdir(write_tables(tmp_path, male="a x 1\n", female="b y 2\n", other="a x 5\n"))
+    run("merge-scores", *earlier.split())
+    before = state(Path("last.h5"))
+    assert "is the output missing" in run("merge-scores", *forgetful.split(), status=1).stderr
+    assert state(Path("last.h5")) == before
+    run("merge-scores", "--replace", *forgetful.split())
+    assert " 1.0\n" in run("export-archive", "last.h5", "-").stdout and state(Path("last.h5")) != before
+
+
+def test_a_merge_knows_its_files_from_any_folder(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_tables(tmp_path / "first", male="a x 1\n", female="b y 2\n"))
+    run("merge-scores", "male", "all.h5")
+    monkeypatch.chdir(write_tables(tmp_path / "second", male="a x 3\n"))
+    assert "is the output missing" in run("merge-scores", "male", "../first/all.h5", status=1).stderr
+    moved = (tmp_path / "first").rename(tmp_path / "moved")
+    (moved / "male").write_text("a x 4\n")
+    run("merge-scores", moved / "male", moved / "all.h5")
+    run("merge-scores", moved / "female", moved / "male", moved / "all.h5")  # one more part loses nothing
+    assert run("export-archive", moved / "all.h5", "-").stdout == "b y 2.0\na x 4.0\n"
 
 
 def test_merging_keeps_decisions(made, run, tmp_path):

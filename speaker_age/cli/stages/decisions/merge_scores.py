@@ -1,11 +1,12 @@
 """Join the scores of different trials, such as each gender's, into one archive.
 
-Stored decisions are kept. SCORES_OUT replaces only an earlier merge of the same files or trials.
+Stored decisions are kept. SCORES_OUT replaces only an earlier merge of the same files, or one
+to which it only adds.
 
 Example: merge-scores male/scores.h5 female/scores.h5 scores.h5
 """
 
-from collections.abc import Sequence
+import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,28 +16,34 @@ import click
 from speaker_age.cli.options import PATH, flag, paths
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.cli.stage import stage, stage_name
-from speaker_age.errors import DataError, blame, log
-from speaker_age.io.archive.header import DamagedArchive
+from speaker_age.errors import DataError, blame, examples, log
+from speaker_age.io.archive.header import DamagedArchive, Header
+from speaker_age.io.archive.output import Output
 from speaker_age.io.archive.reading import open_archive
-from speaker_age.io.kinds.scores import find_trials, put_scores, read_scores
+from speaker_age.io.kinds.scores import put_scores, read_scores
 from speaker_age.io.ownership import MOVE_IT
-from speaker_age.protocol.trials import Scores, join_scores
+from speaker_age.protocol.trials import join_scores
+
+FROM_OUTPUT = "from_output"  # an input's place, which neither the working directory nor a move of both changes
 
 
 @stage
 @click.argument("scores_paths", metavar="SCORES...", type=PATH, nargs=-1, required=True)
 @paths("SCORES_OUT")
 @flag("--distinct", "Put each file's number, as 0: or 1:, before its models and tests.")
-def command(scores_paths: tuple[Path, ...], scores_out_path: Path, distinct: bool) -> None:
+@flag("--replace", "Let SCORES_OUT replace a merge of other files.", "replaces")
+def command(scores_paths: tuple[Path, ...], scores_out_path: Path, distinct: bool, replaces: bool) -> None:
     parts, archives = zip(*map(read_scores, scores_paths), strict=True)
     inputs = {f"scores {index + 1}": archives[index] or path for index, path in enumerate(scores_paths)}
     output = plan_archive(scores_out_path, "scores", inputs)
+    for entry in output.header.inputs.values():
+        entry[FROM_OUTPUT] = os.path.relpath(entry["path"], scores_out_path.parent)
 
     if distinct:
         parts = tuple(replace(part, trials=part.trials.prefixed(f"{number}:")) for number, part in enumerate(parts))
     with blame(", ".join(map(str, scores_paths))):
         merged = join_scores(parts)
-    refuse_forgotten_output(scores_out_path, scores_paths, merged)
+    refuse_forgotten_output(output, replaces)
     # What the parts disagree on, such as each gender's UBM, stands as a list.
     lineages = [archive.lineage for archive in archives if archive]
     stated = {key: [lineage.get(key) for lineage in lineages] for lineage in lineages for key in lineage}
@@ -46,14 +53,29 @@ def command(scores_paths: tuple[Path, ...], scores_out_path: Path, distinct: boo
     log.info("merged %d scores", len(merged.trials))
 
 
-def refuse_forgotten_output(path: Path, inputs: Sequence[Path], merged: Scores) -> None:
+def refuse_forgotten_output(output: Output, replaces: bool) -> None:
     """With the output left off the line, the last input stands in its place."""
     with suppress(DamagedArchive):  # or absent
-        header = open_archive(path).header
-        same_files = {entry["path"] for entry in header.inputs.values()} & set(map(str, inputs))
-        if header.stage != stage_name() or not (
-            same_files or (find_trials(read_scores(path)[0].trials, merged.trials) >= 0).any()
-        ):
+        earlier = open_archive(output.path).header
+        if earlier.stage != stage_name():
             raise DataError(
-                f"{path}: holds other scores, from {header.stage}; is the output missing after it? {MOVE_IT}"
+                f"{output.path}: holds other scores, from {earlier.stage}; is the output missing after it? {MOVE_IT}"
             )
+        if not replaces and not supersedes(output.header, earlier):
+            sources = examples([entry["path"] for entry in earlier.inputs.values()])
+            raise DataError(
+                f"{output.path}: holds another merge, of {sources}; is the output missing after it? "
+                "Nothing was replaced. If this is the output, give --replace"
+            )
+
+
+def supersedes(new: Header, earlier: Header) -> bool:
+    """Whether it merges the same files again, or all that the earlier one held. Shared trials prove nothing."""
+
+    def stated(header: Header, key: str) -> set[str | None]:
+        return {entry.get(key) for entry in header.inputs.values()}
+
+    place = "path" if None in stated(earlier, FROM_OUTPUT) else FROM_OUTPUT  # version 0.2 kept only what was typed
+    holds_all = stated(earlier, "digest") <= stated(new, "digest") - {None}
+    is_alike = earlier.options.get("distinct") == new.options["distinct"]
+    return is_alike and (holds_all or stated(earlier, place) == stated(new, place))
