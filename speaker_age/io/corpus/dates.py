@@ -44,6 +44,22 @@ class OrderUnknown(DataError):
     """The fault of a whole column, so it is named once."""
 
 
+def _as_year(date: datetime.date) -> float:
+    return date.year + (date.timetuple().tm_yday - 1) / (365 + calendar.isleap(date.year))
+
+
+def end_of_today() -> float:
+    """In years. A day's grace covers every time zone."""
+    return _as_year(datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(1))
+
+
+def parse_date(text: str) -> float:
+    """One that stands alone, as an option's."""
+    if (year := DateColumn([text], choose="write it as 1974-06-30").parse(text)) is None:
+        raise DataError(f"{text[:80]!r} is not {EXPECTED}")
+    return year
+
+
 def _plain(text: str) -> str:
     return " ".join(text[:80].lower().split())
 
@@ -111,7 +127,7 @@ class DateColumn:
                 raise
             order = f", written {self.order}" if self.order and TWO_WAYS.fullmatch(_plain(text)) else ""
             raise DataError(f"{text[:80]!r} is not {EXPECTED}{order}") from None
-        return date.year + (date.timetuple().tm_yday - 1) / (365 + calendar.isleap(date.year))
+        return _as_year(date)
 
     def _date(self, text: str, number: float) -> datetime.date:
         plain = _plain(text)

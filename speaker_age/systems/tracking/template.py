@@ -49,7 +49,7 @@ class Template:
         dimensions = len(backend.transform.centre)
         self._backend, self._threshold, self._rule = backend, threshold, UpdateRule(update_threshold=update_threshold)
         self._enrolment = checked_array("enrolment", enrolment, None, dimensions).mean(0)
-        self._population, self._latest, self._updates = Population(), -np.inf, list[Update]()
+        self._population, self._updates = Population(), list[Update]()
         if population is not None:
             people = checked_array("population", population, None, dimensions)
             self._population = measure_population(backend, Vectors.nameless(people), np.arange(len(people)))
@@ -66,9 +66,11 @@ class Template:
     def attempt(self, embedding: ArrayLike, date: float, name: str = "", verified: bool | None = None) -> Attempt:
         """`verified` says that other means have confirmed the speaker, or refuted them, and then decides the update."""
         score, least, vector = self._judge(embedding, date)
-        if date < self._latest:
-            raise DataError(f"date: {date} is before the last attempt's, {self._latest}")
-        self._latest, update = date, None
+        if self._updates and date < (last := self._updates[-1]).date:
+            raise DataError(
+                f"date: {date} is before the last update, {last.name!r} of {last.date}; if that date is wrong, undo it"
+            )
+        update = None
         if score >= least if verified is None else verified:
             self._updates.append(update := Update(date, score, name, vector.copy()))
         return Attempt(score, bool(score >= self._threshold), update)

@@ -236,6 +236,45 @@ def test_nightly_runs_give_the_result_of_one_long_run(world, tmp_path):
     assert "no later than a visit" in again.stderr
 
 
+def mistype(world, test, date):
+    """Write the data directory `mistyped`, with one date changed."""
+    dates = (world.folder / "data/utt2date").read_text().replace(f"{test} 20{test[-2:]}", f"{test} {date}")
+    write_tables(world.folder / "mistyped", utt2spk=(world.folder / "data/utt2spk").read_text(), utt2date=dates)
+    return "mistyped"
+
+
+def test_no_template_is_written_with_a_date_that_is_still_to_come(world, tmp_path):
+    night = (world.lines(0, years=[1, 2]), *GIVEN, "--write-templates", tmp_path / "templates")
+    for test, named in {"p03-02": "p03 p03-02 (2191.00)", "p05-00": "the enrolment of p05 (2191.00)"}.items():
+        refusal = world.command(*night, data=mistype(world, test, 2191), status=1).stderr
+        assert named in refusal and "after today" in refusal
+    assert "after --until" in world.command(*night, "--until", "2001-12-31", status=1).stderr
+    assert "is not a year" in world.command(*night, "--until", "soon", status=2).stderr
+    assert not (tmp_path / "templates").exists()
+    data = mistype(world, "p03-02", 2191)
+    replayed = world.command(*night[:-2], data=data)  # nothing is kept, so a projection into the future may run
+    assert "after today" in replayed.stderr
+    assert world.command(*night, "--until", 2191, data=data).stdout == replayed.stdout
+
+
+@pytest.mark.parametrize(("year", "slip"), [(4, "p09-04"), (4, "p00-04"), (13, "p09-13")])
+def test_a_mistyped_visit_that_was_kept_can_be_undone(world, tmp_path, year, slip):
+    """p00 is locked out, and by 2013 p09's template is full."""
+    first, later = world.lines(0, years=range(1, year + 1)), world.lines(0, years=[year + 1, year + 2])
+    options = (*GIVEN, "--write-templates")
+    world.command(first, *options, tmp_path / "blocked", data=mistype(world, slip, 2024))
+    refusal = world.command(later, "--templates", tmp_path / "blocked", status=1).stderr
+    assert "2024.00" in refusal and "--undo-after" in refusal
+    going_on = ("--templates", tmp_path / "blocked", "--undo-after", 2000 + year, "--write-templates", tmp_path / "end")
+    scores, found = world.track(later, *going_on)
+    world.command([line for line in first if slip not in line], *options, tmp_path / "clean")
+    expected, figures = world.track(later, "--templates", tmp_path / "clean")
+    assert found["due"] == figures["due"] and found["locked_out"]["tracked"] == figures["locked_out"]["tracked"]
+    if year > 10:  # the update that the slip pushed out is gone, until the next one fills its place
+        assert scores.pop("p09 p09-14") == pytest.approx(expected.pop("p09 p09-14"), abs=0.05)
+    assert scores == pytest.approx(expected, abs=1e-6)
+
+
 def test_going_on_adds_people_and_enrols_again(world, tmp_path):
     world.listed("first", ["p00 p00-00", "p03 p03-00"])
     world.listed("second", ["p00 p00-05 p00-04", "p05 p05-05"])
@@ -311,12 +350,24 @@ def test_an_undone_update_leaves_no_trace(world):
     assert template.attempt(probe, 15, verified=False).update is None
     for call, cause in [
         (lambda: template.undo(made[6].update), "already undone"),
-        (lambda: template.attempt(probe, 14), "before the last"),
+        (lambda: template.attempt(probe, 1), "before the last update"),
         (lambda: template.attempt(probe[1:], 16), "shape"),
         (lambda: world.template("p09", update_threshold=0), "update_threshold"),
     ]:
         with pytest.raises(DataError, match=cause):
             call()
+
+
+def test_a_mistyped_date_leaves_no_trace_in_the_apis_template(world):
+    template, expected = world.template("p09"), world.template("p09")
+    assert not template.attempt(world.vectors["p10-01"], 2101).accepted
+    mistake = template.attempt(world.vectors["p09-01"], 2101, "slip", verified=True)
+    with pytest.raises(DataError, match=r"before the last update, 'slip' of 2101.*undo"):
+        template.attempt(world.vectors["p09-02"], 2002)
+    template.undo(mistake.update)
+    for year in (2, 3):
+        ours, theirs = (each.attempt(world.vectors[f"p09-0{year}"], 2000 + year) for each in (template, expected))
+        assert ours.score == theirs.score and ours.update
 
 
 def test_listed_attempts_are_later_sittings_and_impostors_like_the_speaker(tmp_path, run):

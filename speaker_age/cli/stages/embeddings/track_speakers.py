@@ -5,7 +5,8 @@ score than acceptance joins the template, from the next date on. SCORES holds th
 before its own update. Labels, if there are any, give the error rates.
 
 With --templates, it goes on where an earlier run ended, and keeps that run's thresholds and rule unless others are
-given. --enrolments then adds models, and enrols again those whose list has changed.
+given. --enrolments then adds models, and enrols again those whose list has changed. A visit dated in the future would
+block its template until then, so --write-templates refuses one.
 
 Example: track-speakers --far 0.001 --enrolments spk2utt backend.h5 embeddings.h5 attempts data/all tracked.h5
 """
@@ -21,16 +22,18 @@ import click
 from speaker_age.cli.options import Number, count_option, enrolments_option, flag, path_option, paths, seed_option, take
 from speaker_age.cli.outputs import Input, plan_archive
 from speaker_age.cli.stage import UpToDate, stage
-from speaker_age.cli.stages.embeddings.tracking_inputs import TrackingInputs
+from speaker_age.cli.stages.embeddings.tracking_inputs import Run, TrackingInputs
 from speaker_age.cli.stages.evaluation.settings import bands_option
 from speaker_age.decision.templates import UPDATES
-from speaker_age.errors import blame, log
+from speaker_age.errors import DataError, blame, examples, log
 from speaker_age.io.archive.output import Output
 from speaker_age.io.archive.reading import open_archive
+from speaker_age.io.corpus.dates import end_of_today, parse_date
 from speaker_age.io.kinds.scores import put_scores
 from speaker_age.io.kinds.templates import put_gallery
 from speaker_age.metrics.summary import Summary
 from speaker_age.report import tracking_text
+from speaker_age.systems.tracking.gallery import dated_after
 from speaker_age.systems.tracking.policy import DEFAULT_FAR, PolicySettings
 from speaker_age.systems.tracking.replaying import ReportSettings, track_speakers
 
@@ -65,6 +68,13 @@ from speaker_age.systems.tracking.replaying import ReportSettings, track_speaker
 @path_option("--probes", "TRIALS", "Trials that are scored at their dates, and never update.")
 @path_option("--templates", "FILE", "Go on from these templates.")
 @path_option("--write-templates", "FILE", "Write the final templates.")
+@click.option(
+    "--until",
+    type=parse_date,
+    metavar="DATE",
+    help="Refuse attempts and enrolments after this date.  [default: today, with --write-templates]",
+)
+@click.option("--undo-after", type=parse_date, metavar="DATE", help="First take visits after this out of --templates.")
 @count_option("--lockout", ReportSettings.lockout, "Rejected visits in a row that make a lock-out.")
 @click.option(
     "--max-years", type=Number(0), default=ReportSettings.max_years, help="A template not updated for longer is due."
@@ -83,6 +93,8 @@ def command(
     probes: Path | None,
     templates: Path | None,
     write_templates: Path | None,
+    until: float | None,
+    undo_after: float | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -92,6 +104,8 @@ def command(
     report = take(ReportSettings, options)
     asked = PolicySettings(**options, seed=report.seed)
     refuse_contradictions(asked)
+    if undo_after is not None and not templates:
+        raise click.UsageError("--undo-after needs --templates")
     if write_templates and write_templates.resolve() == scores_path.resolve():
         raise click.UsageError("--write-templates and SCORES name one file; give each its own")
     job = TrackingInputs(backend_path, embeddings_path, trials_path, data_path, enrolments, probes, templates)
@@ -101,7 +115,9 @@ def command(
         show(json.loads(open_archive(scores_path).text("figures")))
         raise UpToDate(scores_path)
 
-    run = job.load(asked)
+    run = job.load(asked, undo_after)
+    with blame(f"{trials_path} with {data_path}"):
+        check_dates(run, until, is_kept=write_templates is not None)
     with blame(f"{trials_path} with {backend_path}"):
         tracked = track_speakers(run.backend, run.gallery, run.attempts, run.policy, report)
     summary = tracked.summary | {"origin": run.origin, "flaws": run.flaws}
@@ -122,6 +138,15 @@ def refuse_contradictions(asked: PolicySettings) -> None:
         raise click.UsageError("give --far or --threshold, not both")
     if asked.threshold is not None and asked.update_threshold is not None and asked.update_threshold < asked.threshold:
         raise click.UsageError("--update-threshold is below --threshold, but a rejected attempt never updates")
+
+
+def check_dates(run: Run, until: float | None, is_kept: bool) -> None:
+    """Today's date can only stop a run, and never changes what it writes."""
+    if late := dated_after(until or end_of_today(), run.gallery, run.attempts):
+        finding = f"{len(late)} date(s) are after {'--until' if until else 'today'}: {examples(late, 3)}"
+        if until or is_kept:
+            raise DataError(f"{finding}. Nothing was written. Mend them or, if they are meant, give a later --until")
+        log.warning("%s. Who is due to enrol again is judged at the latest date", finding)
 
 
 def plan_unless_current(path: Path, kind: str, inputs: Mapping[str, Input | None]) -> Output | None:

@@ -68,9 +68,11 @@ class TrackingInputs:
             "templates": self.templates,
         }
 
-    def load(self, asked: PolicySettings) -> Run:
+    def load(self, asked: PolicySettings, undo_after: float | None) -> Run:
         trials, label, is_probe = _read_lists(*self.lists)
         earlier, policy = gallery_of(self.templates) if self.templates else (None, None)
+        if earlier and undo_after is not None:
+            earlier = earlier.without_visits_after(undo_after)
         embeddings, data = Embeddings(self.embeddings.path), vars(self).pop("data")
         resolver = Speakers(embeddings.utt2spk, data.utt2spk, training=training_utt2spk(self.backend))
         wanted = self._new_enrolments(trials, earlier)
