@@ -47,7 +47,7 @@ def errors_by_lapse(replayed: Replayed, edges: Sequence[float], long_lapse: floa
     """Of the labelled attempts and probes together, in percent."""
     label, (owner, speaker) = replayed.attempts.label, replayed.speakers
     speaker = np.where(label == TARGET, owner, speaker)
-    clusters = Clusters.of_speakers(owner, speaker, np.arange(max(owner.max(), speaker.max()) + 1))
+    clusters = Clusters.of_speakers(owner, speaker, np.arange(max(owner.max(initial=0), speaker.max(initial=0)) + 1))
     resamples = Resamples(clusters.units, RESAMPLES, seed)
     margins = {name: scores - replayed.thresholds for name, scores in replayed.scores.items()}
 
@@ -168,5 +168,5 @@ def checks(replayed: Replayed) -> Summary:
     return {
         "checks": int(checked.sum()),
         "genuine": int((checked & (attempts.label == TARGET)).sum()),
-        "share": plain(100 * checked.sum() / np.count_nonzero(~attempts.is_probe)),
+        "share": plain(100 * checked.sum() / max(np.count_nonzero(~attempts.is_probe), 1)),
     }

@@ -90,7 +90,7 @@ def join_scores(parts: Sequence[Scores]) -> Scores:
     trials = join_trials([part.trials for part in parts])
     pairs = trials.model_index * len(trials.tests) + trials.test_index
     _, first, counts = np.unique(pairs, return_index=True, return_counts=True)
-    if counts.max() > 1:
+    if counts.max(initial=0) > 1:
         raise DataError(f"more than one holds the trial {trials.name(first[counts.argmax()])}")
     joined: dict[str, Any] = {"values": np.hstack([part.values for part in parts])}
     for name in ("margins", "margins_within_gender"):

@@ -107,6 +107,8 @@ def _footnotes(found: Summary) -> list[str]:
         if any(found["all"].values())
         else "The trials have no labels, so no errors are counted, and every rejection counts towards a lock-out."
     ]
+    if not found["attempts"] + found["probes"]:
+        notes = []
     counted = {
         "models_by_age": "models have ages in the place of dates; an impostor comes when the model is as old.",
         "before_enrolment": "trials are dated before their enrolment: they meet it alone, and never update it.",

@@ -142,7 +142,7 @@ def _require_labels(table: TrialColumns, trials: Trials) -> None:
         raise DataError(f"{path}: no target trials; both kinds are needed")
 
 
-def read_trials(path: Path, labelled: bool = False) -> Trials:
+def read_trials(path: Path, labelled: bool = False, may_be_empty: bool = False) -> Trials:
     """A trial list, or the trials of a score file. With `labelled`, it must have labels, of both kinds."""
     table = TrialColumns(path, scored=False)
     listed = _TrialList(table, LABEL_FORM if table.has_header else TRIAL_FORM)
@@ -154,6 +154,8 @@ def read_trials(path: Path, labelled: bool = False) -> Trials:
         if table.names != ["model", "test", "label", "rest"]:
             _refuse_extras(table, first_row, block)
     if not len(table.rows):
+        if may_be_empty:
+            return Trials.of_pairs([])
         raise DataError(f"{path}: the trial list is empty")
     trials = listed.finish()
     if labelled:

@@ -84,6 +84,8 @@ def _replay_all(
     backend: Backend, gallery: Gallery, attempts: Attempts, thresholds: Floats, policy: Policy, seed: int
 ) -> tuple[Templates, Outcome, Outcome]:
     """The final templates, and the outcomes in order of date and with the visits shuffled."""
+    if not len(attempts):
+        return gallery.templates, Outcome.empty(0), Outcome.empty(0)
     visit = earlier_visits(attempts)
     orders = [visit]
     if policy.rule.update != "none" and (attempts.label != UNLABELLED).any():  # else the control would show nothing

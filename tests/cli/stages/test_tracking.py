@@ -236,6 +236,37 @@ def test_nightly_runs_give_the_result_of_one_long_run(world, tmp_path):
     assert "no later than a visit" in again.stderr
 
 
+@pytest.mark.parametrize("options", [("--far", 0.005), (*GIVEN, "--second-check", 0)])
+def test_a_night_without_attempts_carries_the_templates_over(world, tmp_path, run, options):
+    due = world.track(world.lines(0, 1, years=range(1, 8)), *options, "--write-templates", tmp_path / "a")[1]["due"]
+    going_on = ("--templates", tmp_path / "a", "--write-templates", tmp_path / "b")
+    for lines in ([], ["model test label"]):
+        scores, found = world.track(lines, *going_on)
+        assert not scores and found["attempts"] == 0 and found["due"] == due != []
+        assert open_archive(tmp_path / "b").digest == open_archive(tmp_path / "a").digest
+
+    # Such a night has no audio, and so neither embeddings nor data.
+    (tmp_path / "b").unlink()
+    files = [world.folder / "backend", tmp_path / "no vectors", world.listed("none", []), tmp_path / "no data"]
+    printed = run("track-speakers", "--enrolments", world.folder / "enrolments", *going_on, *files, tmp_path / "s")
+    assert "0 attempts" in printed.stdout and "no labels" not in printed.stdout
+    assert open_archive(tmp_path / "b").digest == open_archive(tmp_path / "a").digest
+    assert run("export-archive", tmp_path / "s", "-").stdout == ""
+    run("merge-scores", tmp_path / "s", world.folder / "scores", tmp_path / "week")
+    files[2] = world.listed("one", ["p01 p01-09"])
+    assert "no vectors" in run("track-speakers", *going_on, *files, tmp_path / "s", status=1).stderr
+
+
+def test_a_night_without_attempts_may_enrol_or_probe(world, tmp_path):
+    lines = world.lines(0, years=[1])
+    expected = pytest.approx(world.track(lines, *GIVEN)[0], abs=1e-6)
+    assert world.track([], *GIVEN, "--write-templates", tmp_path / "a")[1]["models"] == 24
+    assert world.track(lines, "--templates", tmp_path / "a")[0] == expected
+    assert world.track([], "--templates", tmp_path / "a", "--probes", world.listed("probes", lines))[0] == expected
+    assert "is empty" in world.command([], *GIVEN, status=1).stderr
+    assert "is empty" in world.command([], "--write-templates", tmp_path / "b", enrolments=None, status=1).stderr
+
+
 def mistype(world, test, date):
     """Write the data directory `mistyped`, with one date changed."""
     dates = (world.folder / "data/utt2date").read_text().replace(f"{test} 20{test[-2:]}", f"{test} {date}")

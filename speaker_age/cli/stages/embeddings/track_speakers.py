@@ -5,8 +5,9 @@ score than acceptance joins the template, from the next date on. SCORES holds th
 before its own update. Labels, if there are any, give the error rates.
 
 With --templates, it goes on where an earlier run ended, and keeps that run's thresholds and rule unless others are
-given. --enrolments then adds models, and enrols again those whose list has changed. A visit dated in the future would
-block its template until then, so --write-templates refuses one.
+given. --enrolments then adds models, and enrols again those whose list has changed. With empty TRIALS, the templates
+are carried over, and EMBEDDINGS and DATA need not exist. A visit dated in the future would block its template until
+then, so --write-templates refuses one.
 
 Example: track-speakers --far 0.001 --enrolments spk2utt backend.h5 embeddings.h5 attempts data/all tracked.h5
 """
@@ -115,7 +116,7 @@ def command(
         show(json.loads(open_archive(scores_path).text("figures")))
         raise UpToDate(scores_path)
 
-    run = job.load(asked, undo_after)
+    run = job.load(asked, undo_after, writes_templates=write_templates is not None)
     with blame(f"{trials_path} with {data_path}"):
         check_dates(run, until, is_kept=write_templates is not None)
     with blame(f"{trials_path} with {backend_path}"):
