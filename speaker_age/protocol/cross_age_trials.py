@@ -14,7 +14,7 @@ from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.trials import Trials
 
 SLACK = 5e-7  # years; so that 32.3 - 31.3 is a whole year
-CANDIDATES_PER_IMPOSTOR = 20
+CANDIDATES_PER_IMPOSTOR = (20, 2000)  # the first sample nearly always does; only after both is everyone searched
 LENGTH_TOLERANCE = 2.0  # the factor between the lengths of an impostor's test and the target's
 
 
@@ -91,15 +91,14 @@ def draw_impostors(
     """
     by_age = np.argsort(recordings.age, kind="stable")
     ages = recordings.age[by_age]
-    undated = by_age[np.isnan(ages)]
+    without_age = by_age[np.isnan(ages)]
     used: dict[int, set[int]] = {}
     for target in targets:
         age, speaker = recordings.age[target.test], recordings.speaker[target.model]
         window = by_age[ages.searchsorted(age - tolerance - SLACK) : ages.searchsorted(age + tolerance + SLACK)]
-        window = by_age if np.isnan(age) else np.append(window, undated) if len(undated) else window
+        window, unaged = (by_age, by_age[:0]) if np.isnan(age) else (window, without_age)
         taken = used.setdefault(target.model, set())
-        for size in (min(CANDIDATES_PER_IMPOSTOR * count, len(window)), len(window)):  # a sample nearly always does
-            tests = rng.choice(window, size, replace=False)
+        for tests in _samples(window, unaged, count, rng):
             tests = tests[
                 (recordings.speaker[tests] != speaker) & (recordings.mismatch(target.test, tests, tolerance) <= 1)
             ]
@@ -114,6 +113,16 @@ def draw_impostors(
             chosen = [test for test in nearest.tolist() if test not in taken][:count]
         taken.update(chosen)
         yield chosen
+
+
+def _samples(first: Ints, second: Ints, count: int, rng: np.random.Generator) -> Iterator[Ints]:
+    """Ever larger samples of two sets of rows together. Joining the two would take longer than a sample does."""
+    total, (few, many) = len(first) + len(second), (each * count for each in CANDIDATES_PER_IMPOSTOR)
+    for size in (min(few, total), *[many] * (many < total), total):
+        places = rng.choice(total, size, replace=False)
+        is_first = places < len(first)
+        places[is_first], places[~is_first] = first[places[is_first]], second[places[~is_first] - len(first)]
+        yield places
 
 
 def list_cross_age_trials(

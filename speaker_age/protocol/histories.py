@@ -1,8 +1,11 @@
 """The attempts that a collection's people could have made between an enrolment and its tests."""
 
+from collections.abc import Mapping
+from functools import cache
+
 import numpy as np
 
-from speaker_age.arrays import Ints
+from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, examples
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.trials import Trials
@@ -32,10 +35,7 @@ def list_attempts(data: DataDir, trials: Trials, seed: int) -> Trials:
     np.fmax.at(last, trials.model_index, times)
 
     rows_of = {who: np.array([row_of[name] for name in own]) for who, own in data.spk2utt("ageing", "impostor").items()}
-    everyone = rng.permutation(np.concatenate([np.empty(0, int), *rows_of.values()]))
-    visits = {
-        speaker: _visits(data, names, known, rng.permutation(own), everyone, rng) for speaker, own in rows_of.items()
-    }
+    visits = _visits(data, names, known, rows_of, rng)
     labels: dict[tuple[str, str], bool] = {}
     for model, rows in enumerate(groups):
         clock, sittings = known.times[int(by_age[model])], {data.session(names[row]) for row in rows}
@@ -50,16 +50,42 @@ def list_attempts(data: DataDir, trials: Trials, seed: int) -> Trials:
     return Trials.of_pairs(pairs, np.array([labels[pair] for pair in pairs]))
 
 
+class _Impostors:
+    """The recordings of one gender that have a time on one clock, in its order."""
+
+    def __init__(self, rows: Ints, clock: Floats) -> None:
+        timed = rows[~np.isnan(clock[rows])]
+        self._clock, self._rows = clock, timed[clock[timed].argsort(kind="stable")]
+        self._times, self._place = clock[self._rows], np.full(len(clock), -1)
+        self._place[self._rows] = np.arange(len(self._rows))
+
+    def draw(self, visits: Ints, own: Ints, rng: np.random.Generator) -> Ints:
+        """For each visit, a row that is not among the speaker's `own`; or -1. Those are stepped over, for speed."""
+        skipped = np.sort(self._place[own])
+        skipped = skipped[skipped >= 0]
+        others, starts = len(self._rows) - len(skipped), self._times.searchsorted(self._clock[visits])
+        # From the visit on where there are such, as an impostor who comes before the enrolment could never join.
+        starts = np.minimum(starts - skipped.searchsorted(starts), max(others - 1, 0))
+        picks = starts + (rng.random(len(starts)) * np.minimum(NEAREST, others - starts)).astype(int)
+        if not others:
+            return np.full(len(visits), -1)
+        return self._rows[picks + (skipped - np.arange(len(skipped))).searchsorted(picks, side="right")]
+
+
 def _visits(
-    data: DataDir, names: list[str], known: Utterances, own: Ints, everyone: Ints, rng: np.random.Generator
-) -> list[tuple[int, int]]:
-    """A row from each of a speaker's sittings, and an impostor's, or -1."""
-    clock = known.times[int(known.by_age[own[0]])]
-    alike = (known.genders[everyone] == known.genders[own[0]]) & ~np.isnan(clock[everyone])
-    others = everyone[alike & ~np.isin(everyone, own)]
-    others = others[clock[others].argsort(kind="stable")]
-    sittings = np.array(list({data.session(names[row]): row for row in own[~np.isnan(clock[own])]}.values()), int)
-    # From the visit on where there are such, as an impostor who comes before the enrolment could never join.
-    starts = np.minimum(clock[others].searchsorted(clock[sittings]), max(len(others) - 1, 0))
-    picks = starts + (rng.random(len(starts)) * np.minimum(NEAREST, len(others) - starts)).astype(int)
-    return list(zip(sittings.tolist(), np.r_[others, -1][picks].tolist(), strict=True))
+    data: DataDir, names: list[str], known: Utterances, rows_of: Mapping[str, Ints], rng: np.random.Generator
+) -> dict[str, list[tuple[int, int]]]:
+    """For each speaker, a row from each of their sittings, with an impostor's or -1."""
+    everyone, visits = rng.permutation(np.concatenate([np.empty(0, int), *rows_of.values()])), {}
+
+    @cache
+    def impostors(gender: str, by_age: int) -> _Impostors:
+        return _Impostors(everyone[known.genders[everyone] == gender], known.times[by_age])
+
+    for speaker, rows in rows_of.items():
+        own, by_age = rng.permutation(rows), int(known.by_age[rows[0]])
+        timed = own[~np.isnan(known.times[by_age, own])]
+        sittings = np.array(list({data.session(names[row]): row for row in timed}.values()), int)
+        drawn = impostors(known.genders[own[0]], by_age).draw(sittings, own, rng)
+        visits[speaker] = list(zip(sittings.tolist(), drawn.tolist(), strict=True))
+    return visits
