@@ -23,18 +23,18 @@ class Timeline:
     """U recordings of one gender."""
 
     speaker: Ints  # [U]
-    age: Floats  # [U]; these three are NaN where unknown
+    age: Floats  # [U]; these four are NaN where unknown
     date: Floats  # [U]
     seconds: Floats  # [U]
+    time: Floats  # [U]: the date or the age, by the speaker's clock
 
     @classmethod
     def of(cls, data: DataDir, ids: Sequence[str]) -> "Timeline":
-        speakers: dict[str, int] = {}
-        tables = data.utt2age, data.utt2date, data.utt2dur
-        return cls(
-            np.array([speakers.setdefault(data.utt2spk[name], len(speakers)) for name in ids]),
-            *(np.array([table.get(name, math.nan) for name in ids]) for table in tables),
-        )
+        owners, numbers = [data.utt2spk[name] for name in ids], dict[str, int]()
+        speaker = np.array([numbers.setdefault(owner, len(numbers)) for owner in owners])
+        tables, by_age = (data.utt2age, data.utt2date, data.utt2dur), data.timed_by_age(ids, owners)
+        age, date, seconds = (np.array([table.get(name, math.nan) for name in ids]) for table in tables)
+        return cls(speaker, age, date, seconds, np.where([owner in by_age for owner in owners], age, date))
 
     def mismatch(self, test: int, others: Ints, age_tolerance: float) -> Floats:
         """How unlike `test` they are in age or in length; 1 is the tolerance. What is unknown counts as alike."""
@@ -60,7 +60,7 @@ def draw_targets(
     """For each speaker and band, up to `per_band` pairs, drawn evenly. The model is the earlier recording."""
     by_speaker = np.argsort(recordings.speaker, kind="stable")
     for own in np.split(by_speaker, np.flatnonzero(np.diff(recordings.speaker[by_speaker])) + 1):
-        times = min(recordings.date[own], recordings.age[own], key=lambda clock: np.isnan(clock).sum())
+        times = recordings.time[own]
         order = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
         own, times = own[order], times[order]
         for band in lapse_bands(edges):

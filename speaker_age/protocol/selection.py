@@ -71,11 +71,11 @@ ANY_AGE = Selection(min_age=0, max_age=MAX_AGE)
 
 
 def _ages(data: DataDir, names: Sequence[str]) -> Mapping[str, float]:
-    """Of one speaker's utterances; or, if more of them have a date, the years since the first."""
-    dates = {name: data.utt2date[name] for name in names if name in data.utt2date}
-    if len(dates) <= sum(name in data.utt2age for name in names):
+    """Of one speaker's utterances; or, if their clock is the date, the years since the first."""
+    if data.is_timed_by_age(names):
         return data.utt2age
-    first = min(dates.values())
+    dates = {name: data.utt2date[name] for name in names if name in data.utt2date}
+    first = min(dates.values(), default=0)
     return {name: date - first for name, date in dates.items()}
 
 

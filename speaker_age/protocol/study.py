@@ -89,11 +89,7 @@ def _gender_groups(data: DataDir) -> tuple[DataDir, dict[str, list[str]], list[N
 
 def _describe(data: DataDir, trials: Trials, facts: TrialFacts, utterances: dict[str, list[str]]) -> list[Note]:
     notes = []
-    clocks = {  # as in draw_targets, a person's lapses come from their dates or their ages, whichever are more
-        speaker: max(data.utt2date, data.utt2age, key=lambda clock: sum(name in clock for name in names))
-        for speaker, names in utterances.items()
-        if data.role(speaker) == "ageing"
-    }
+    clocks = {speaker: data.clock(names) for speaker, names in utterances.items() if data.role(speaker) == "ageing"}
     timed = {speaker: sum(name in clock for name in utterances[speaker]) for speaker, clock in clocks.items()}
     targets, pairs = int(trials.labels.sum()), sum(count * (count - 1) // 2 for count in timed.values())
     if targets < pairs:

@@ -20,7 +20,7 @@ class Utterances:
     speakers: np.ndarray  # [U] of str
     genders: np.ndarray  # [U]
     times: Floats  # [2, U]: dates, then ages
-    by_age: Bools  # [U]: more of the speaker's utterances have an age than a date
+    by_age: Bools  # [U]: the speaker's clock is their age
 
     @classmethod
     def of(cls, data: DataDir, names: Sequence[str], speakers: Sequence[str]) -> "Utterances":
@@ -28,11 +28,7 @@ class Utterances:
         times = np.array([np.fromiter(map(table.get, names, repeat(np.nan)), float) for table in tables])
         known = {speaker: number for number, speaker in enumerate(dict.fromkeys(speakers))}
         speaker = np.fromiter(map(known.__getitem__, speakers), int)
-        dated, aged = (np.bincount(speaker, ~np.isnan(own)) for own in times)
-        youngest = np.full(len(known), np.nan)
-        np.fmin.at(youngest, speaker, times[1])
-        ages_differ = np.bincount(speaker, times[1] > youngest[speaker]) > 0  # those of spk2age are no clock
-        by_age = (aged > dated) & (ages_differ | (dated == 0))
+        by_age = np.fromiter(map(data.timed_by_age(names, speakers).__contains__, known), bool)
         genders = np.array([data.spk2gender.get(name, "") for name in known], "U1")
         return cls(np.array(list(known), object)[speaker], genders[speaker], times, by_age[speaker])
 

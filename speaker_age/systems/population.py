@@ -87,7 +87,7 @@ def spread_evenly(count: int, most: int) -> Ints:
 
 def _times(own: Sequence[Cut], data: DataDir) -> Floats:
     """On one clock for all of a speaker's cuts."""
-    table = max(data.utt2date, data.utt2age, key=lambda table: sum(cut.utterance in table for cut in own))
+    table = data.clock([cut.utterance for cut in own])
     return np.array([table.get(cut.utterance, np.nan) for cut in own])
 
 

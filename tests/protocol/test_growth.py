@@ -41,7 +41,7 @@ def test_an_unusual_length_does_not_search_the_whole_collection(monkeypatch):
     size, compared, mismatch = 100_000, [], Timeline.mismatch
     monkeypatch.setattr(Timeline, "mismatch", lambda *given: compared.append(len(given[2])) or mismatch(*given))
     rows, unknown = np.arange(size), np.full(size, np.nan)
-    recordings = Timeline(rows // 2, unknown, unknown, np.where(rows % 200 < 2, 100.0, 3.0))
+    recordings = Timeline(rows // 2, unknown, unknown, np.where(rows % 200 < 2, 100.0, 3.0), unknown)
     targets = [Target(row, row + 1, (0, 1)) for row in range(0, 4000, 200)]
     drawn = list(draw_impostors(recordings, targets, 1, 5, np.random.default_rng(0)))
     assert all(recordings.seconds[tests].tolist() == [100] for tests in drawn) and sum(compared) < size
