@@ -44,10 +44,8 @@ compare_back_ends() {
 
 # report_back_ends TEST [OPTION OF report]...
 report_back_ends() {
-  local name about=()
-  for name in cosine lda ea-same-age ea best; do
-    ! is_system "$name" || about+=(--plot "$name" --settings "$work/backends/$name.h5")
-  done
+  local about=()
+  plot_back_ends cosine lda ea-same-age ea best
   is_system ea-same-age ||
     about+=(--note "No ea-same-age: fewer than $LEAST_SAME_AGE_SPEAKERS speakers have two recordings of one age.")
   decide_extra_systems "$1/trials" "$1"

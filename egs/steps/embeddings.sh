@@ -11,10 +11,10 @@
 #   blind         the same from the score alone
 embedding_system() {
   local name=$1 preset=(--preset "$conf/$2.toml") decision=$3 train_vectors=$4 train=$5 models=$6 tests=$7
-  local trials=$8 test=${8%/*}
+  local trials=$8 test=${8%/*} enrolments
   local backend=$work/backends/$name.h5 raw=$work/raw/$name.h5 scores=$work/scores/$name.h5
-  local scoring=("$backend" "$models" "$tests" "$trials")
-  [[ ! -f $test/model2utt ]] || scoring=(--enrolments "$test/model2utt" "${scoring[@]}")
+  find_enrolments "$test"
+  local scoring=("${enrolments[@]}" "$backend" "$models" "$tests" "$trials")
 
   run_job "$name-backend" train-backend "${preset[@]}" "${@:9}" "$train_vectors" "$train" "$backend"
   case $decision in
@@ -28,6 +28,20 @@ embedding_system() {
     *) die "$name: the decision is none, threshold, calibrated or blind, not '$decision'" ;;
   esac
   register_system "$name" "$scores" "$trials"
+}
+
+# find_enrolments DATA: sets the array enrolments to the option that names its model2utt, if it has one.
+find_enrolments() {
+  enrolments=()
+  [[ ! -f $1/model2utt ]] || enrolments=(--enrolments "$1/model2utt")
+}
+
+# plot_back_ends NAME...: adds to the array about the report's plot and settings of each embedding_system that was run.
+plot_back_ends() {
+  local name
+  for name; do
+    ! is_system "$name" || about+=(--plot "$name" --settings "$work/backends/$name.h5")
+  done
 }
 
 # calibrated_system NAME SCORES TRIALS [OPTION OF cross-calibrate]...: TRIALS lies in its data directory.
@@ -67,8 +81,8 @@ embed() { run_shards "$1" extract-embeddings --model "$(model_name)" ${front_end
 #
 # Calibrates the back end of the embedding_system NAME on its held-out scores. The last three are as for pack-system.
 pack_for_casework() {
-  local name=$1 backend=$work/backends/$1.h5 own=$work/casework/$1 trials=$4 test=${4%/*} enrolments=()
-  [[ ! -f $test/model2utt ]] || enrolments=(--enrolments "$test/model2utt")
+  local name=$1 backend=$work/backends/$1.h5 own=$work/casework/$1 trials=$4 test=${4%/*} enrolments
+  find_enrolments "$test"
   run_job "$name-system-scores" score-embeddings "${enrolments[@]}" "$backend" "$2" "$3" "$trials" "$own/scores.h5"
   run_job "$name-system-calibration" train-calibration --preset "$conf/best.toml" --data "$test" "$own/scores.h5" \
     "$trials" "$own/calibration.h5"

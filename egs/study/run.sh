@@ -67,9 +67,7 @@ if step 4 "Report"; then
   about=(--settings "$vectors")
   ! $anonymise || about+=(--anonymise)
   while IFS= read -r note; do about+=(--note "$note"); done < "$study/notes"
-  for name in cosine ea best; do
-    ! is_system "$name" || about+=(--plot "$name" --settings "$work/backends/$name.h5")
-  done
+  plot_back_ends cosine ea best
   [[ -f $study/too-few ]] || decide_extra_systems "$study/trials" "$study"
   report_systems "$study/trials" --title "Speaker verification across the years" --data "$study" --detail cosine \
     --compare ea,cosine --compare best,cosine --compare tracked,cosine "${about[@]}"
