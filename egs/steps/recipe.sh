@@ -11,6 +11,7 @@
 #   corpus='' test_seconds=30 skip_bad=false
 #   path_options=(corpus)             # made absolute
 #   options=(test_seconds skip_bad)   # one that starts as true or false may stand alone: --skip-bad
+#                                     # one that starts as an array, tags=(), may be repeated
 #   parse_options "$@"
 #
 #   if step 1 "Features"; then
@@ -126,7 +127,7 @@ _read_options() {
     esac
     [[ $_name != *' '* && $_known == *" $_name "* ]] || usage_error "no such option: $_flag"
     [[ $1 != *=* ]] || set -- "$_flag" "${1#*=}" "${@:2}"
-    if [[ ${!_name-} =~ ^(true|false)$ ]]; then
+    if [[ ${!_name-} =~ ^(true|false)$ ]] && ! _is_array "$_name"; then
       [[ ${2---} != --* ]] || set -- "$_flag" true "${@:2}"
       [[ $2 =~ ^(true|false)$ ]] || usage_error "$_flag is true or false, not '$2'"
     fi
@@ -135,11 +136,17 @@ _read_options() {
     case $_name in
       config) _configs+=("$(_absolute "$2")") ;;
       extra_system) _add_extra_system "$2" ;;
-      column) column+=("$2") ;;
-      *) printf -v "$_name" %s "$2" ;;
+      *) if _is_array "$_name"; then _append "$_name" "$2"; else printf -v "$_name" %s "$2"; fi ;;
     esac
     shift 2
   done
+}
+
+_is_array() { [[ $(declare -p "$1" 2> /dev/null) == 'declare -a'* ]]; }
+
+_append() {
+  local -n _values=$1
+  if [[ " ${path_options[*]} " == *" $1 "* ]]; then _values+=("$(_absolute "$2")"); else _values+=("$2"); fi
 }
 
 _absolute() {

@@ -91,6 +91,15 @@ def test_bad_usage(recipe, tmp_path, words, cause):
     assert cause in result.stderr and not result.stdout
 
 
+def test_an_option_that_is_an_array_may_be_repeated(recipe, tmp_path):
+    script = recipe('printf "%s\\n" "${tags[@]}" "${lists[@]}"')
+    declared = "tags=() lists=() options+=(tags) path_options+=(lists)\nparse_options"
+    script.write_text(script.read_text().replace("parse_options", declared))
+    words = ["--tags", "true", "--lists", "a", "--tags=b $(x)", "--lists", "c"]
+    given = run_recipe(script, *words, cwd=tmp_path).stdout.splitlines()
+    assert given == ["true", "b $(x)", f"{tmp_path}/a", f"{tmp_path}/c"]
+
+
 def test_help_and_steps(recipe):
     script = recipe('for n in 1 2 3 4; do if step $n "Title"; then echo $n; fi; done')
     assert run_recipe(script, "--help").stdout.startswith("A recipe for tests.\n\nOptions of every recipe")
