@@ -36,7 +36,7 @@ run_longitudinal() {
   local manifest=$1 title=$2 protocol=$work/protocol paper=$work/paper best=$work/best neural=$work/neural
   local headline=$protocol/headline.trials audio=(${channel:+--channel "$channel"})
   resolve_lengths
-  [[ -z $model ]] || check_model
+  if [[ $model ]] && will_run 5 6; then check_model; fi # now, and not after hours of other work
 
   if manifest_step 1 "Data and features" "$manifest" --option "channel=$channel"; then
     local best_front_end=(--config "$conf/best-front-end.toml") reading=("${audio[@]}") ceps

@@ -28,6 +28,9 @@ step() {
   printf '%(%T)T %s: step %s: %s\n' -1 "$recipe_name" "$1" "$2" >&2
 }
 
+# will_run FIRST LAST: true if any of these steps is within --stage and --stop-stage.
+will_run() { (($2 >= stage && $1 <= stop_stage)); }
+
 # _note_paths ARGS...: of a job.
 _note_paths() {
   local word

@@ -174,6 +174,14 @@ def test_a_recording_that_is_listed_twice_is_refused_before_any_work(recipe, fol
     assert not (folder / "twice/data").exists()
 
 
+def test_the_model_is_checked_first_and_only_if_a_step_will_use_it(recipe):
+    options = ("--model", "absent.onnx")
+    refusal = recipe(*options, manifest="absent.csv", work="no model", status=1).stderr
+    assert "absent.onnx" in refusal and "step 1" not in refusal
+    for steps in (["--stop-stage", "0"], ["--stage", "8"]):
+        assert "absent.onnx" not in recipe(*options, *steps, work="no model").stderr
+
+
 def test_a_neural_model_gets_the_same_cuts(recipe, folder, first_run):
     shutil.copytree(folder / "work", folder / "neural")
     write_model(folder / "my model.onnx")
