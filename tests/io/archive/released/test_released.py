@@ -7,14 +7,23 @@ from pathlib import Path
 import pytest
 
 from speaker_age.io.archive.reading import open_archive
+from speaker_age.models import network
 
 HERE = Path(__file__).parent
-KINDS = "backend calibration channels embeddings features models quality scores stats subspace system ubm voices"
+NEW_KINDS = {
+    1: "backend calibration channels embeddings features models quality scores stats subspace system ubm voices",
+    2: "extractor templates",
+}
 
 
-@pytest.fixture(params=sorted(path.name for path in HERE.glob("version-*")))
-def release(request, tmp_path, monkeypatch):
-    folder = shutil.copytree(HERE / request.param, tmp_path / "release")
+@pytest.fixture(params=sorted(NEW_KINDS))
+def version(request):
+    return request.param
+
+
+@pytest.fixture
+def release(version, tmp_path, monkeypatch):
+    folder = shutil.copytree(HERE / f"version-{version}", tmp_path / "release")
     monkeypatch.chdir(folder)
     return folder
 
@@ -23,24 +32,41 @@ def table(text):
     return {(model, test): float(score) for model, test, score in map(str.split, text.splitlines())}
 
 
-def test_every_kind_opens_whole(release, run):
+def test_every_kind_opens_whole(version, release, run):
     paths = [*release.glob("*.h5"), release / "tests"]
     for path in paths:
         run("archive-info", "--verify", path)
-    assert {open_archive(path).kind for path in paths} == set(KINDS.split())
+    kinds = {kind for since, names in NEW_KINDS.items() if since <= version for kind in names.split()}
+    assert {open_archive(path).kind for path in paths} == kinds
+    assert {open_archive(path).header.format_version for path in paths} == {version}
 
 
-def test_they_score_as_they_did(release, run):
-    for name, *words in map(str.split, (HERE / "uses.txt").read_text().splitlines()):
+def test_they_score_as_they_did(version, release, run):
+    for since, name, *words in map(str.split, (HERE / "uses.txt").read_text().splitlines()):
+        if int(since) > version:
+            continue
         run(*words, f"{name}.out")
         if not name.endswith("-input"):
             found = table(run("export-archive", f"{name}.out", "-").stdout)
             assert found == pytest.approx(table((release / "expected" / name).read_text()), abs=1e-4), name
 
 
-def test_stored_decisions_stand(release, run):
-    found = json.loads(run("eval-hter", "--json", "--data", "protocol", "decisions.h5", "protocol/trials").stdout)
-    expected = json.loads((release / "expected/decisions.json").read_text())
+@pytest.mark.parametrize(("version", "name"), [(1, "decisions"), (2, "decisions"), (2, "operating-point")])
+def test_stored_decisions_stand(release, run, name):
+    found = json.loads(run("eval-hter", "--json", "--data", "protocol", f"{name}.h5", "protocol/trials").stdout)
+    expected = json.loads((release / f"expected/{name}.json").read_text())
     for figure in ("hter", "eer", "far", "frr", "decision"):
         assert found[figure] == expected[figure]
     assert found["by_gender"]["male"]["hter"] == expected["by_gender"]["male"]["hter"]
+
+
+@pytest.mark.parametrize("version", [2])
+@pytest.mark.parametrize("name", ["supervector-system", "ivector-system", "neural-system"])
+def test_a_matched_system_weighs_a_case_as_it_did(release, run, name, monkeypatch):
+    monkeypatch.setattr(network, "has_bfloat16", lambda: False)
+    case = (f"{name}.h5", "case/known.flac", "case/questioned.flac")
+    found = json.loads(run("compare-voices", "--json", "--years", 8, *case).stdout)
+    expected = json.loads((release / f"expected/{name}.json").read_text())
+    for figure in ("score", "log10_likelihood_ratio", "interval", "bounds", "speech_seconds"):
+        assert found[figure] == pytest.approx(expected[figure], abs=1e-3), figure
+    assert found["calibrated_on"] == expected["calibrated_on"]
