@@ -255,6 +255,9 @@ def test_a_night_without_attempts_carries_the_templates_over(world, tmp_path, ru
     run("merge-scores", tmp_path / "s", world.folder / "scores", tmp_path / "week")
     files[2] = world.listed("one", ["p01 p01-09"])
     assert "no vectors" in run("track-speakers", *going_on, *files, tmp_path / "s", status=1).stderr
+    write_tables(world.folder / "blank", utt2spk="")
+    assert world.track([], *going_on, data="blank")[1]["due"] == due
+    assert "utt2spk: the table is empty" in world.command(["p01 p01-09"], *going_on, data="blank", status=1).stderr
 
 
 def test_a_night_without_attempts_may_enrol_or_probe(world, tmp_path):

@@ -57,7 +57,7 @@ class TrackingInputs:
         self.lists = [trials, probes] if probes else [trials]
         self.enrolments, self.embeddings_path, self.data_path = enrolments, embeddings, data
         # A night without attempts has no audio to make these two from. `load` misses them if it needs them.
-        if self.templates and not embeddings.exists():
+        if self.templates and (_is_absent(embeddings) or _is_absent(data / "utt2spk")):
             self.embeddings, self.data, self.lineage = None, None, dict(self.templates.lineage)
         else:
             self.embeddings, self.data = open_archive(embeddings, "embeddings"), read_data_dir(data)
@@ -86,7 +86,7 @@ class TrackingInputs:
             nobody = Utterances.of(DataDir({}), [], [])
             attempts = Attempts(trials.model_index, trials.test_index, np.empty(0), label, is_probe)
             return Run(backend, earlier, settle_policy(backend, earlier, nobody, {}, asked, policy), trials, attempts)
-        embeddings, data = Embeddings(self.embeddings_path), vars(self).pop("data")
+        embeddings, data = Embeddings(self.embeddings_path), vars(self).pop("data") or read_data_dir(self.data_path)
         archive = embeddings.archive
         resolver = Speakers(embeddings.utt2spk, data.utt2spk, training=training_utt2spk(self.backend))
         groups, owners = embeddings.enrolments(wanted, resolver, self.enrolments or self.lists[0])
@@ -114,6 +114,10 @@ class TrackingInputs:
         listed, known = read_lists(self.enrolments) if self.enrolments else {}, earlier.enrolments if earlier else {}
         wanted = {model: listed.get(model, [model]) for model in sorted({*listed, *set(trials.models) - known.keys()})}
         return {model: names for model, names in wanted.items() if enrolment_name(names) != known.get(model)}
+
+
+def _is_absent(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and not path.stat().st_size)
 
 
 def _read_lists(may_be_empty: bool, trials_path: Path, probes_path: Path | None = None) -> tuple[Trials, Ints, Bools]:
