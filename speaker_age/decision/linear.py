@@ -46,10 +46,14 @@ def fit_rule(features: Floats, is_target: Bools, loss: Loss, penalty: float | Fl
             f"training needs target and non-target trials, and has {targets} and {len(is_target) - targets}"
         )
     shares = np.where(is_target, prior / targets, (1 - prior) / (len(is_target) - targets))
-    centre = shares @ features
-    spread = np.sqrt(shares @ (features - centre) ** 2)
+    signed = np.ones((features.shape[1] + 1, len(features)))  # a row each: numpy is slow along short rows
+    standardised = signed[:-1]
+    standardised[:] = features.T
+    standardised -= (centre := standardised @ shares)[:, None]
+    spread = np.sqrt(np.square(standardised) @ shares)
     spread[spread <= 1e-9 * np.abs(centre)] = np.inf  # a constant feature gets no weight
-    signed = np.vstack([((features - centre) / spread).T, np.ones(len(features))]) * np.where(is_target, 1.0, -1.0)
+    standardised /= spread[:, None]
+    signed *= np.where(is_target, 1.0, -1.0)
     ridge = np.append(np.broadcast_to(penalty, len(centre)), 0)
 
     weights, step, least = np.zeros(len(ridge)), np.zeros(len(ridge)), np.inf

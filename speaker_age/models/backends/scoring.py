@@ -87,10 +87,10 @@ class EmbeddingScorer:
         """[options, pairs], trained without these of the back end's speakers, by number, and with all the others."""
         rows, index = _renumbered(np.concatenate([models, tests]), len(self._speaker))
         (left, right), scorer_at, scores = index.reshape(2, -1), self._scorers(without), {}
-        rest = self._vectors.rest
+        transform_at, rest = self._vectors.without(without), self._vectors.rest
         rest_cosines = None if rest is None else _paired_products(rest, models, rest, tests)
         for strength, cut in {option[:2] for option in options}:
-            transformed, scorer = self._vectors.without(without, strength, cut), scorer_at(strength)
+            transformed, scorer = transform_at(strength, cut), scorer_at(strength)
             as_models, as_tests = scorer.sides(transformed(rows), self._counts[rows], self._kinds)
             plain = scores[strength, cut, False] = _paired_products(as_models, left, as_tests, right)
             if rest_cosines is not None:  # the last coordinates counted as parallel
@@ -110,7 +110,7 @@ class EmbeddingScorer:
             return lambda strength: Cosine()
         covariances = plda.covariances
         if len(without):
-            kept, centred = np.flatnonzero(~np.isin(plda.owners, without)), self._vectors.without(without, 0, False)
+            kept, centred = np.flatnonzero(~np.isin(plda.owners, without)), self._vectors.without(without)(0, False)
             covariances = estimate_covariances(centred, self._first_of_plda + kept, plda.owners[kept])
         return lambda strength: PldaScorer(covariances, strength)
 

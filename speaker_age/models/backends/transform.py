@@ -8,7 +8,8 @@ subtraction. Owners number a back end's speakers.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,12 @@ from speaker_age.parallel import for_slices
 NONE_LEFT = "too few training speakers: none is left once a trial's own speakers are held out"
 TINY = 1e-30
 MOST_SPANNED = 1500
+MOST_INVERTED_WHOLE = 48
 ROWS_AT_ONCE = 512
 LEAST_SQUARE = 1e-12  # of the largest: below it, a direction is rounding
+
+Step = Callable[[Floats], Floats]  # on coordinates
+Mapped = Callable[[Ints], Floats]  # from rows to their transformed vectors
 
 
 class TooFewSpeakers(DataError):
@@ -58,6 +63,13 @@ class Transform:
     lda: Lda | None = None
 
 
+class _HeldOut(NamedTuple):
+    """The held-out speakers' part of the scatter."""
+
+    rows: Floats  # G [J, K]
+    scatter: Floats | None  # G'G, if the rows are many
+
+
 class Transformed:
     """Vectors [U, P], laid out to be transformed again and again, each time without some speakers."""
 
@@ -75,7 +87,7 @@ class Transformed:
         self.outside: Floats = centred  # what those leave
         if whitening := transform.whitening:
             self.eigenvalues, self.axes = np.linalg.eigh(whitening.scatter)
-            self.rows, inside = whitening.rows @ self.axes, centred @ whitening.basis
+            self.rows, self.owners, inside = whitening.rows @ self.axes, whitening.owners, centred @ whitening.basis
             self.inside = inside @ self.axes.astype(np.float32)
             self.speaker_means = transform.lda.speaker_means @ self.axes if transform.lda else self.inside[:0]
             if inside.shape == centred.shape:
@@ -98,10 +110,18 @@ class Transformed:
             self.rest /= lengths[:first, None] + np.float32(TINY)
         self.outside = np.column_stack([spanned, lengths])
 
-    def without(self, speakers: Ints, strength: float, cut: bool) -> Callable[[Ints], Floats]:
-        """From rows to their vectors, as a transform that never saw these speakers gives them."""
-        whitening, lda = self.transform.whitening, self.transform.lda
-        steps = [self._whitener(whitening, speakers, strength)] if whitening and strength else []
+    def without(self, speakers: Ints) -> Callable[[float, bool], Mapped]:
+        """For each strength, with or without LDA's cut, the transform that never saw these speakers."""
+        whitening, held_out = self.transform.whitening, cache(partial(self._held_out, speakers))
+
+        def transformed(strength: float, cut: bool) -> Mapped:
+            steps = [self._whitener(held_out(), strength)] if whitening and strength else []
+            return self._mapping(speakers, steps, cut)
+
+        return transformed
+
+    def _mapping(self, speakers: Ints, steps: list[Step], cut: bool) -> Mapped:
+        lda = self.transform.lda
 
         def through_steps(coordinates: Floats) -> Floats:
             return reduce(lambda x, step: step(x), steps, coordinates)
@@ -127,7 +147,11 @@ class Transformed:
         centre = weights @ mapped(len(self.inside) - len(parts.owners) + gone)
         return lambda rows: mapped(rows) - centre
 
-    def _whitener(self, whitening: Whitening, speakers: Ints, strength: float) -> Callable[[Floats], Floats]:
+    def _held_out(self, speakers: Ints) -> _HeldOut:
+        gone = self.rows[np.isin(self.owners, speakers)]
+        return _HeldOut(gone, gone.T @ gone if 2 * len(gone) > gone.shape[1] else None)
+
+    def _whitener(self, gone: _HeldOut, strength: float) -> Step:
         """Along its own axes the whole metric's inverse D is diagonal. Without the rows G it is D - G'G.
 
         With y = x D^-1/2 and H = G D^-1/2, the metric on y is (I - H'H)^-1, and any root of it whitens:
@@ -135,27 +159,31 @@ class Transformed:
         (2) y -> [y, y H' L^-T], where L L' = I - H H'. By Woodbury's identity, and less work for few rows
         Times the ridge's root, that spares the outside.
         """
-        gone = self.rows[np.isin(whitening.owners, speakers)]
-        left = self.eigenvalues.sum() - np.square(gone).sum()
+        left = self.eigenvalues.sum() - np.vdot(gone.rows, gone.rows)
         if left <= 1e-6 * self.eigenvalues.sum():
             raise TooFewSpeakers(NONE_LEFT)
         ridge = left / len(self.transform.centre) / strength
         scale = (self.eigenvalues + ridge) ** -0.5
-        gone, scale = gone * scale, scale * ridge**0.5
-        if not len(gone):
-            return lambda coordinates: coordinates * scale.astype(np.float32)
-        if 2 * len(gone) > len(scale):
-            matrix = (scale[:, None] * _inverse_root(gone.T @ gone)).astype(np.float32)
+        spared = scale * ridge**0.5
+        if gone.scatter is not None:
+            root = _inverse_root(np.eye(len(scale)) - gone.scatter * np.outer(scale, scale))
+            matrix = (spared[:, None] * root).astype(np.float32)
             return lambda coordinates: coordinates @ matrix  # (1)
-        further, scale = ((gone * scale).T @ _inverse_root(gone @ gone.T)).astype(np.float32), scale.astype(np.float32)
-        return lambda coordinates: np.hstack([coordinates * scale, coordinates @ further])  # (2)
+        rows = gone.rows * scale
+        further = ((rows * spared).T @ _inverse_root(np.eye(len(rows)) - rows @ rows.T)).astype(np.float32)
+        return lambda coordinates: np.hstack([coordinates * spared.astype(np.float32), coordinates @ further])  # (2)
 
 
-def _inverse_root(gram: Floats) -> Floats:
-    """L^-T, where L L' = I - gram."""
-    from scipy.linalg import cholesky, lapack  # slow to import, and needed only to leave speakers out
-
-    return lapack.dtrtri(cholesky(np.eye(len(gram)) - gram), overwrite_c=True)[0]
+def _inverse_root(matrix: Floats) -> Floats:
+    """L^-T, where L L' = matrix, by halves. That is as quick as SciPy's, whose import would double a short stage."""
+    if len(matrix) <= MOST_INVERTED_WHOLE:
+        return np.linalg.inv(np.linalg.cholesky(matrix)).T
+    half, root = len(matrix) // 2, np.zeros_like(matrix)
+    first = root[:half, :half] = _inverse_root(matrix[:half, :half])
+    across = first.T @ matrix[:half, half:]
+    second = root[half:, half:] = _inverse_root(matrix[half:, half:] - across.T @ across)
+    root[:half, half:] = -first @ across @ second
+    return root
 
 
 def unit_length(vectors: Floats) -> Floats:

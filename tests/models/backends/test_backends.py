@@ -59,7 +59,9 @@ def draw_speakers(rng, count, dim):
 @pytest.mark.parametrize("dim", [6, 40, 120])  # fewer than the differences; more; and over twice the vectors
 @pytest.mark.parametrize("snorm", [False, True])
 @pytest.mark.parametrize(("owners", "without"), [([-1, -1, -1, -1], ()), ([0, 0, 3, -1], ()), ([0, 0, 3, -1], (5,))])
-def test_scores_match_the_formula_trained_without_the_held_out(method, dim, snorm, owners, without):
+def test_scores_match_the_formula_trained_without_the_held_out(monkeypatch, method, dim, snorm, owners, without):
+    monkeypatch.setattr(transform, "MOST_INVERTED_WHOLE", 2)
+    monkeypatch.setattr(transform, "ROWS_AT_ONCE", 7)
     rng = np.random.default_rng(dim)
     speakers, vectors = draw_speakers(rng, 9, dim), 3 + rng.normal(size=(4, dim))
     models, tests = np.triu_indices(4, 1)
