@@ -1,5 +1,6 @@
 """The benchmarks' inputs: speech, and numbers drawn from known models. All in the working directory."""
 
+import csv
 import os
 import shutil
 import struct
@@ -19,6 +20,7 @@ from speaker_age.io.formats.kaldi import ark_entry
 from speaker_age.io.kinds.features import Features
 from speaker_age.io.kinds.keyed import put_labels
 from speaker_age.io.kinds.statistics import gmm_of, put_statistics
+from speaker_age.io.neural_models import DEFAULT_MODEL, locate_model
 from speaker_age.models.gmm.mixture import Gmm, Statistics
 
 RATE = 8000
@@ -91,6 +93,21 @@ def ubm(size: str) -> Gmm:
     train = f"train-ubm --num-gauss {size.split('x')[0]} --num-iters 3 {features(size, 1, 30)}.h5"
     prepare(f"speaker-age {train} ubm-{size}.h5", f"ubm-{size}.h5")
     return gmm_of(open_archive(Path(f"ubm-{size}.h5")))
+
+
+def ivector_extractor() -> str:
+    """At 1024 x 39, of rank 400."""
+    ubm("1024x39")
+    prepare(
+        f"speaker-age acc-stats ubm-1024x39.h5 {features('1024x39', 1, 3)}.h5 short-stats.h5; "
+        "speaker-age train-ivector-extractor --num-iters 1 ubm-1024x39.h5 short-stats.h5 extractor.h5",
+        "extractor.h5",
+    )
+    return "extractor.h5"
+
+
+def speaker_model() -> Path:
+    return locate_model(TEST_DATA / "models/campplus.onnx" if TEST_DATA else DEFAULT_MODEL)
 
 
 def write_kaldi_gmm(path: str, gmm: Gmm) -> str:
@@ -217,3 +234,36 @@ def drifting_scores(speakers: int) -> str:
     write_lines(f"{name}/trials", (f"{pair} {label}" for pair, label, _ in rows))
     write_lines(f"{name}/scores", (f"{pair} {score:.5f}" for pair, _, score in rows))
     return name
+
+
+def ageing_people(people: int, visits: int, dimensions: int) -> str:
+    """NAME.npz and the manifest NAME.csv: synthetic vectors of each person's visits, over 30 years."""
+    name, rng = f"people-{people}x{visits}x{dimensions}", np.random.default_rng(0)
+    years = np.linspace(0, 30, visits, dtype=np.float32)
+    voices, rates, sessions = (
+        rng.standard_normal((people, count, rank), np.float32) @ rng.standard_normal((rank, dimensions), np.float32)
+        for count, rank in ((1, 60), (1, 4), (visits, 10))
+    )
+    vectors = voices / 8 + rates * years[:, None] / 25 + sessions / 3 + rng.standard_normal(sessions.shape, np.float32)
+    ages = rng.uniform(20, 40, (people, 1)) + years
+    rows = [(f"p{who}-{visit}", f"p{who},{'mf'[who % 2]},{age:.2f}") for (who, visit), age in np.ndenumerate(ages)]
+    np.savez(name, ids=[key for key, _ in rows], embeddings=vectors.reshape(-1, dimensions))
+    write_lines(f"{name}.csv", ["id,speaker,gender,age", *map(",".join, rows)])
+    return name
+
+
+def collection(people: int, seconds: int = 10) -> str:
+    """A manifest of synthetic voices, each recorded six times."""
+    name = f"collection-{people}-{seconds}s"
+    sizes = f"--num-ageing {people // 2} --first-seconds {seconds} --later-seconds {seconds}"
+    prepare(f"speaker-age synthesise-corpus {sizes} {name}")
+    with Path(name, "manifest.csv").open() as manifest:
+        own = [line for line in csv.DictReader(manifest) if line["role"] == "ageing" and line["control"] != "1"]
+    rows = (f"{name}/{line['path']},{line['speaker']},{line['gender']},{line['age']}" for line in own)
+    return write_lines(f"{name}.csv", ["path,speaker,gender,age", *rows])
+
+
+def case(minutes: int) -> str:
+    """Two recordings of one synthetic voice, with this much speech in all."""
+    known, questioned = (line.split(",")[0] for line in Path(collection(2, 30 * minutes)).read_text().split()[1:3])
+    return write_lines(f"case-{minutes}.csv", ["side,path", f"known,{known}", f"questioned,{questioned}"])

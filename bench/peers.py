@@ -10,6 +10,7 @@ from pathlib import Path
 
 import inputs
 import numpy as np
+from interfaces import interfaces
 from start_up import start_up
 from timing import Run, header, per_iteration, prepare, row, run
 
@@ -17,7 +18,6 @@ from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.formats.kaldi import KaldiTable, ark_entry
 from speaker_age.io.kinds.features import Features
 from speaker_age.io.kinds.statistics import gmm_of
-from speaker_age.io.neural_models import DEFAULT_MODEL, locate_model
 
 HERE = Path(__file__).resolve().parent
 PYTHON_PEER = f"python {HERE}/python_peers.py"
@@ -63,7 +63,7 @@ def front_end() -> None:
 
 
 def embeddings() -> None:
-    model = locate_model(inputs.TEST_DATA / "models/campplus.onnx" if inputs.TEST_DATA else DEFAULT_MODEL)
+    model = inputs.speaker_model()
     prepare(
         "python -m venv sherpa; sherpa/bin/pip install -q sherpa-onnx==2.0.4 soundfile; touch sherpa/ready",
         "sherpa/ready",
@@ -150,13 +150,9 @@ def eigenvoices() -> None:
 
 
 def ivectors() -> None:
-    gmm, rank, hours = inputs.ubm("1024x39"), 400, 5
-    prepare(
-        f"speaker-age acc-stats ubm-1024x39.h5 {inputs.features('1024x39', 1, 3)}.h5 short-stats.h5; "
-        f"speaker-age train-ivector-extractor --rank {rank} --num-iters 1 ubm-1024x39.h5 short-stats.h5 extractor.h5"
-    )
+    gmm, ours_path = inputs.ubm("1024x39"), inputs.ivector_extractor()
     model = inputs.write_kaldi_gmm("ubm.mdl", gmm)
-    extractor = inputs.write_kaldi_extractor("ours.ie", gmm, read("t", "extractor.h5"))
+    extractor = inputs.write_kaldi_extractor("ours.ie", gmm, read("t", ours_path))
 
     def kaldi(feats: str, pruning: str) -> Run:
         ark = inputs.as_ark(feats)
@@ -165,14 +161,15 @@ def ivectors() -> None:
             f"ivector-extract --compute-objf-change=false {extractor} {ark} ark,s,cs:- ark:out.ark"
         )
 
-    feats, few = (inputs.features("1024x39", length, 30) for length in (hours, 0.05))
-    theirs = kaldi(feats, "--n=20 --min-post=0.025")
-    ours = stage(f"extract-ivectors extractor.h5 {feats}.h5")
-    kaldi(few, "--n=1024")  # without the pruning of Kaldi's recipes, which we don't do
-    expected = np.array([vector[1:] for _, vector in KaldiTable(Path("out.ark"))])
-    gap = np.abs(read("vectors")[: len(expected)] - expected).max() / expected.std()
-    what = f"extract-ivectors, 1024x39, rank {rank}, {hours} h in files of 30 s"
-    compare(what, "Kaldi", ours, theirs, gap, 1e-2)
+    for hours, seconds in ((5, 30), (1, 3)):
+        feats = inputs.features("1024x39", hours, seconds)
+        theirs = kaldi(feats, "--n=20 --min-post=0.025")
+        ours = stage(f"extract-ivectors {ours_path} {feats}.h5")
+        kaldi(inputs.features("1024x39", 0.05, seconds), "--n=1024")  # without the pruning of Kaldi's recipes
+        expected = np.array([vector[1:] for _, vector in KaldiTable(Path("out.ark"))])
+        gap = np.abs(read("vectors")[: len(expected)] - expected).max() / expected.std()
+        what = f"extract-ivectors, 1024x39, rank 400, {hours} h in files of {seconds} s"
+        compare(what, "Kaldi", ours, theirs, gap, 1e-2)
 
 
 def plda() -> None:
@@ -231,17 +228,11 @@ def adaptation() -> None:
     compare(f"adapt-score --subspace, {tests} such tests", "dense numpy", ours, theirs, gap, 1e-3)
 
 
-def drift() -> None:
-    data = inputs.drifting_scores(5000)
-    ours = run(f"speaker-age measure-drift {data}/scores {data}/trials {data}")
-    row("measure-drift, 5,000 speakers, 500,000 trials", "none", ours, "", "", "")
-
-
 ROWS = {
     function.__name__: function
     for function in (
         *(front_end, embeddings, acc_stats, train_ubm, eigenvoices, ivectors, plda),
-        *(adapt_score, adaptation, drift, start_up),
+        *(adapt_score, adaptation, interfaces, start_up),
     )
 }
 

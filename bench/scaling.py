@@ -59,15 +59,6 @@ def evaluation() -> None:
         show(what, *sizes)
 
 
-def tracking() -> None:
-    header("track-speakers, 192 dimensions, ten attempts a person", "10,000 people", "100,000 people", "Growth")
-    runs = []
-    for name in map(inputs.histories, (10_000, 100_000)):
-        files = f"--enrolments {name}/enrolments {name}/backend.h5 {name}.h5 {name}/attempts {name} out.h5"
-        runs.append(stage(f"track-speakers {files} --write-templates", "templates.h5"))
-    show("with the templates written", *runs)
-
-
 def lengths() -> None:
     inputs.models()
     header("10 hours", "Recordings of 600 s", "Of 3 s", "Short over long")
@@ -127,7 +118,7 @@ def lei_and_hansen() -> None:
     )
 
 
-ROWS = {function.__name__: function for function in (audio, trials, lengths, evaluation, tracking, lei_and_hansen)}
+ROWS = {function.__name__: function for function in (audio, trials, lengths, evaluation, lei_and_hansen)}
 
 if __name__ == "__main__":
     inputs.enter(sys.argv[1])

@@ -1,21 +1,71 @@
-"""The work of extract-feats or acc-stats through the Python API: through_python.py features DATA | enroll FEATS UBM."""
+"""A stage's work through the Python API, from the same files: through_python.py JOB ARGUMENT..."""
 
 import sys
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from speaker_age import api
 from speaker_age.io.archive.reading import open_archive
+from speaker_age.io.corpus.datadir import read_data_dir
+from speaker_age.io.kinds.backends import backend_of
+from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.features import Features
 from speaker_age.io.kinds.statistics import gmm_of
+from speaker_age.models.factors.lowrank import Subspace
+from speaker_age.models.gmm.posteriors import Mixture
+from speaker_age.systems.extractors import IvectorExtractor
 
-job, source, *rest = sys.argv[1:]
-if job == "features":
-    for file in Path(source).glob("*.wav"):
+
+def features(data: Path) -> None:
+    for file in data.glob("*.wav"):
         samples, rate = soundfile.read(file, dtype="float32")
         api.extract_features(samples, rate, api.FrontEnd(vad=False))
-else:
-    features, ubm = Features(Path(source)), gmm_of(open_archive(Path(rest[0])))
-    for batch in features.batches(range(len(features.ids))):
-        api.enroll(ubm, [frames for _, frames in batch])
+
+
+def enroll(feats: Path, ubm: Path) -> None:
+    stored, gmm = Features(feats), gmm_of(open_archive(ubm))
+    for batch in stored.batches(range(len(stored.ids))):
+        api.enroll(gmm, [frames for _, frames in batch])
+
+
+def embeddings(model: Path, data: Path) -> None:
+    api.extract_embeddings([soundfile.read(file, dtype="float32")[0] for file in data.glob("*.wav")], 16000, model)
+
+
+def ivectors(extractor: Path, feats: Path) -> None:
+    archive, stored = open_archive(extractor), Features(feats)
+    recordings = [frames for batch in stored.batches(range(len(stored.ids))) for _, frames in batch]
+    api.extract_ivectors(IvectorExtractor(Mixture(gmm_of(archive)), Subspace(archive.read("t"))), recordings)
+
+
+def plda(vectors: Path) -> None:
+    stored = Embeddings(vectors)
+    api.train_backend(stored.vectors, list(stored.utt2spk.values()), method="plda")
+
+
+def drift(data: Path) -> None:
+    labels = read_data_dir(data)
+    models, tests, scores = zip(*map(str.split, (data / "scores").read_text().splitlines()), strict=True)
+    lapses = [labels.utt2age[test] - labels.utt2age[model] for model, test in zip(models, tests, strict=True)]
+    speakers = [[labels.utt2spk[name] for name in side] for side in (models, tests)]
+    api.measure_drift(np.array(scores, float), speakers[0], speakers[1], lapses)
+
+
+def tracking(vectors: Path, backend: Path) -> None:
+    """Each person's own visits, an attempt at a time."""
+    stored, trained = Embeddings(vectors), backend_of(open_archive(backend))
+    histories = stored.vectors.reshape(len(set(stored.utt2spk.values())), -1, stored.vectors.shape[1])
+    for visits in histories:
+        template = api.Template(trained, visits[:1], threshold=0.2, population=histories[:, 0])
+        for year, vector in enumerate(visits[1:], 2011):
+            template.attempt(vector, date=year)
+
+
+def case(system: Path, manifest: Path) -> None:
+    api.case_page(api.System(system).compare_case(manifest))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*map(Path, sys.argv[2:]))

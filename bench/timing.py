@@ -8,6 +8,7 @@ from pathlib import Path
 
 # These pin OpenBLAS to an older processor on some machines. Both sides run without them, or with BENCH_BLAS's.
 PINS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+NO_BYTECODE = "PYTHONDONTWRITEBYTECODE"  # it would have a checkout compiled at every start, as no install is
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Run:
 def run(command: str, fresh: str = "", repeats: int = 1, cores: int = 1) -> Run:
     """The least CPU time of a shell command. `fresh` is removed first, so that the stage is not up to date."""
     allowed = sorted(os.sched_getaffinity(0))[-cores:]
-    environment = {name: value for name, value in os.environ.items() if name not in PINS}
+    environment = {name: value for name, value in os.environ.items() if name not in (*PINS, NO_BYTECODE)}
     environment |= {"OMP_NUM_THREADS": str(cores), "OPENBLAS_NUM_THREADS": str(cores)}
     if blas := os.environ.get("BENCH_BLAS"):
         environment["OPENBLAS_CORETYPE"] = blas
