@@ -13,7 +13,8 @@ Inputs come first and the output last. Results go to standard output, and logs t
 Exit status: 0 done, 1 bad data, 2 bad usage.
 
 Every stage also takes `--num-threads N`, and `--config FILE`: a TOML file with a table per stage
-and the options as its keys. The command line beats the file.
+and the options as its keys. The command line beats the file. A stage's own formats, such as the
+keys of its JSON, follow its options.
 
 | Stage | Job |
 |---|---|"""
@@ -24,7 +25,7 @@ def describe(name: str) -> str:
     command = stages.get_command(root, name)
     assert command is not None
     own = [parameter for parameter in command.params if parameter.name not in COMMON]
-    shown = click.Command(name, params=own, help=command.help, add_help_option=False)
+    shown = click.Command(name, params=own, help=command.help, epilog=command.epilog, add_help_option=False)
     text = shown.get_help(click.Context(shown, info_name=name, show_default=True, terminal_width=116))
     return f"\n## {name}\n\n```text\n{text}\n```"
 

@@ -70,7 +70,7 @@ def _defaults(context: click.Context, path: Path) -> dict[str, Any]:
 
 def stage(function: Callable[..., None]) -> click.Command:
     """Make a stage of a function with click parameters. It goes above their decorators. The docstring, or
-    else the module's, is its help.
+    else the module's, is its help. What follows its example is for look-up, and is shown after the options.
     """
 
     @functools.wraps(function)
@@ -91,7 +91,9 @@ def stage(function: Callable[..., None]) -> click.Command:
             log.error("%s", _describe(error))
             sys.exit(1)
 
-    command = click.command(help=function.__doc__ or function.__globals__["__doc__"])(run)
+    summary, marker, rest = (function.__doc__ or function.__globals__["__doc__"] or "").partition("Example: ")
+    example, _, details = rest.partition("\n\n")
+    command = click.command(help=summary + marker + example, epilog=details.strip() or None)(run)
     command.params += [
         click.Option(
             ["--config"],

@@ -1,4 +1,12 @@
-"""The default speech detector: the energy VAD, with its levels taken from a voice, and kept to that voice's sounds."""
+"""The default speech detector: the energy VAD, with its levels taken from a voice, and kept to that voice's sounds.
+
+1. A spectrogram of 48 ms slices, up to 4 kHz, loses whatever stays for 1.5 s, such as hum and hiss.
+2. voicing.py finds the slices that hold a voice.
+3. The energy rule applies, with the voiced frames' 96th percentile as the peak, up to 9 dB above their 75th, and the
+   floor taken within 0.9 s of them.
+4. A sound is dropped, up to the pauses that part it from the voice, if it is tonal, steady and 15 dB above the floor,
+   over 0.9 s from the voice, or unvoiced and either 10 dB above the peak or over 1.2 s long.
+"""
 
 from functools import lru_cache
 

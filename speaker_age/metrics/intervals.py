@@ -3,6 +3,9 @@
 The trials count as fewer independent ones, by their design effect (Korn and Graubard's effective sample size), and the
 rate gets the mid-P binomial distribution of that many. Resamples of the speakers order the draws from it, so that the
 draws of two classes, or of two systems, rise and fall together as their speakers' errors do.
+
+The design effect is the mean's cluster-robust variance over that of independent trials, and Student's t widens its
+excess over 1. A few errors cannot show how much speakers differ, so it is at least what the worst scores imply.
 """
 
 import math

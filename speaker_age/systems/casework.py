@@ -28,7 +28,7 @@ TWO_PEOPLE = -math.log(10)  # a log ratio below this, between recordings of one 
 
 @dataclass(frozen=True)
 class Comparison:
-    """docs/casework.md describes the fields."""
+    """The help of compare-voices describes the fields."""
 
     log10_likelihood_ratio: float  # above 0 supports the same speaker
     interval: list[float] | None

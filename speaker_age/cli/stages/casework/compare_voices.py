@@ -5,6 +5,49 @@ is used. In place of KNOWN and QUESTIONED, --case takes a manifest with a row fo
 side (known or questioned) and path, and if you have them, start, end, channel, date, age, gender and session.
 
 Example: compare-voices --report case.html exp/tcdsa/system.h5 interview-1995.wav call-2020.wav --years 25
+
+CASE is read as by prepare-data, and start and end are in seconds of the file. Rows of one side, file and channel are
+one recording, and what one of them states holds for all. Files of one session count as one known recording. With
+dates, one age gives the others. Without a gender, both serve, each against itself.
+
+\b
+Keys of --json:
+  log10_likelihood_ratio  With statement and propositions, which give it in words.
+  interval                95%, over the calibration's people, and held within the bounds.
+  bounds, at_bound        ELUB. A ratio at the upper reads "at least", and at the lower "at most".
+  score                   Before calibration.
+  years                   The mean lapse, or null.
+  speech_seconds          Of each side.
+  recordings              Each one's SHA-256, channel, bandwidth, date, age, spans, and stretches of speech.
+  calibrated_on           The population's origin, people, genders and ages, and the counts, lapses and
+                          lengths of the trials like this case.
+  validation              On those trials, held out: counts, cllr, min_cllr, misleading ratios, and the
+                          curves tippett and ece.
+  cautions, limits        Of this case, such as a fact that could not be checked; and of every case.
+  versions                Versions and digests of the toolkit, the model and the system.
+
+\b
+The tests behind the refusals:
+  too little speech    Under 2 s, or half of the calibration's shortest test; or too few of its people have
+                       such lengths.
+  lapse, age, gender   Outside the calibration's. Ages get a year of slack, and must agree with the dates. A
+                       shorter lapse than the trials' is extrapolated, with a caution.
+  another band         A lower sample rate; for a neural system also sound that fills a band 1.25 times
+                       narrower or wider.
+  the same audio       1.5 s of speech whose spectrum changes alike. That survives cuts, gain, filters, MP3
+                       and GSM, but not always heavy noise.
+  a second talker      Pieces of 3 s fall into groups that score far lower across than within. It takes 11 s
+                       of speech with a neural system, and 14 s with others.
+  two people           Some of a side's recordings, against the rest, get a ratio under 1/10.
+  an unlike recording  Its shrunk Mahalanobis distance from the calibration's passes that of over 99% of
+                       their own, held out. A neural system judges the embedding; others the features'
+                       covariance, rate of change, skewness and kurtosis.
+  a doubtful likeness  The ratio is above 1, but both sides together lie further out than 95% of the
+                       calibration's same-speaker pairs. With features it is 93%, and the gap between their
+                       covariances counts too.
+  no support           Under four people with two sessions, or held-out trials at chance.
+
+A refusal replaces an earlier PAGE by its reasons.
 """
 
 import json

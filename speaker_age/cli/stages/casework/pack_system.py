@@ -6,6 +6,13 @@ they are like, to refuse other kinds of recording; and with --data, held-out sco
 on trials like it. Stages take SYSTEM in place of any of its parts. It holds voice data: protect it like the recordings.
 
 Example: pack-system --data data/protocol ubm.h5 backend.h5 calibration.h5 enrol.h5 tests.h5 system.h5
+
+Without --data, a case gets the calibration as it is, with no interval, validation or check of age. A system from
+version 0.1 checks no gender either, and judges recordings by their supervectors against its cohort's, if it has one.
+
+extract-feats --like, extract-supervectors, extract-embeddings --model, score-embeddings and apply-calibration take
+SYSTEM. They give a case's score where each recording is one piece, but make none of compare-voices' checks, and use
+the stored calibration.
 """
 
 from pathlib import Path

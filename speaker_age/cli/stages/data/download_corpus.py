@@ -4,6 +4,10 @@ Nothing is fetched if an earlier run's files are still in DIR.
 No other file is replaced. A cut download goes on where it stopped when you run the command again.
 
 Example: download-corpus https://www.openslr.org/resources/31/train-clean-5.tar.gz corpora
+
+It needs room for the archive and its content at once. A cut download waits in DIR/.download-*.part, and starts again
+if the server's file has changed. A damaged archive, links, special files and names that lead outside DIR are refused
+before anything is moved in.
 """
 
 import re

@@ -4,6 +4,10 @@ LOG is a table with a row for each attempt and the columns user, date, enrolment
 gender and birth_year. Each enrolment date of a user is a model. DATA gets the files scores and trials too.
 
 Example: import-log attempts.csv data/log
+
+A model is named USER@YEAR. A label says who really spoke, and not what the verifier decided. Without labels, every
+attempt counts as the user's: give eval-hter or measure-drift the verifier's --threshold, and FRR is the share of
+attempts rejected, any impostors' included. Dates are read as by prepare-data.
 """
 
 from pathlib import Path

@@ -4,6 +4,51 @@ A manifest is CSV or a workbook with the columns path and speaker, and any of ge
 id, start, end, channel, recording, session, control and origin. Paths are absolute, or relative to the manifest.
 
 Example: prepare-data recordings.csv data/all
+
+\b
+Columns:
+  path        Absolute, or relative to the manifest. With --no-audio, id is enough.
+  speaker     Spaces in a speaker, id, session or recording become _.
+  date, year  Of the recording. With birth_year, it gives the age.
+  age         Years, up to 120. Blank, NA, 0 and a band such as twenties or 20-29 mean unknown.
+  gender      m, f, male or female; one for each speaker. "other" and the like count as unknown.
+  role        ageing, background, impostor or cohort; one for each speaker. If any has a role, all need one.
+              ageing needs an age or a date.
+  session     The row's sitting. A name counts within its speaker. Without it, each file is one session.
+  id          The utterance's name. Without it, the file's name without its extension, after as many folders
+              as tell all files apart: ann-1, bea-1.
+  start, end  Seconds, for a part of the file. Several parts of one file need ids.
+  channel     A or B, a number from 1, or mix.
+  recording   Rows with one value are joined, in order, into one utterance of that name. To keep them apart,
+              give --column session=recording.
+  control     1 for an extra recording of one age, which trains only the control subspace.
+  origin      A phrase that reports show, such as "simulated ageing".
+
+\b
+Dates:
+  1974, 1974.5  A year, with its fraction.
+  2004-12-25    Likewise 2004/12/25, 20041225, 2004-12, 25 Dec 2004, December 25, 2004, and date cells. A
+                time of day is dropped.
+  38346         A spreadsheet's serial number, from 1906 to 2099.
+  1103968800    Unix time in seconds or milliseconds, from 1985.
+  25/12/2004    In the order that any date of the column shows; else its title, as in Date (DD/MM/YYYY), or
+                another such column; else --date-order.
+  01.02.2004    The same, but day first if nothing tells.
+
+A year without its century is refused. So is a column that mixes both orders, or that a spreadsheet seems to have half
+converted, and a number such as 1,234 where nothing shows whether it is a thousand. Titles above the header, empty
+rows and lines that start with "# " are skipped. In TSV a lone quotation mark is text. Of a workbook's visible sheets,
+the one with the header is read; if there are several, hide the others. Formulas count by their saved values.
+
+In a folder, ann/1990/a.wav is ann's ann-1990-a. A folder that seems one level too high gets a warning, and is refused
+if it holds only the likes of train/ and test/. Common Voice's TSV is taken as it is, with its audio in clips/; its
+age bands give no lapse.
+
+Two utterances repeat each other if they share a stretch of one file, or of an exact copy: over half of the shorter,
+or of the longer if the speakers differ. A control may repeat another recording.
+
+--kaldi refuses joined rows, and writes genders that only some speakers have to spk2gender.partial. Kaldi's programs
+still read only WAV.
 """
 
 from pathlib import Path

@@ -5,6 +5,17 @@ ages over 40 years, with six controls at the first age. If DATA/spk2role names a
 The others get one recording each, as impostors, cohort and background.
 
 Example: simulate-ageing --seed 1 data/librispeech exp/simulated
+
+An ageing speaker gets six recordings, 8 years apart from an age of 20 to 25, and six controls: the same words at the
+first age, through new channels. They need half the speech asked for, as the energy VAD counts it; with less than all,
+the recordings shrink in proportion. Utterances are shuffled and cut into disjoint pieces, so no two ages share
+speech, and no chapter goes with a lapse.
+
+Impostors and cohort are those with the most speech among the speakers who exceed --test-seconds after rendering. All
+others are background. Their ages are drawn as those of the ageing speakers' recordings.
+
+Results depend on the seed and not on the threads. A failed run leaves the earlier corpus whole, and a folder that the
+toolkit didn't write is refused.
 """
 
 from collections import defaultdict

@@ -4,6 +4,13 @@ DECISIONS holds the scores and their margins over the thresholds of minimum HTER
 gender, and once from all. With --far there is one threshold, which is logged. eval-hter and report use them.
 
 Example: set-thresholds --train-on all-lapses scores.h5 data/test/trials data/test decisions.h5
+
+A threshold lies midway between two training scores, in the lowest of equally good gaps. A gender with too few
+speakers for its own takes that of both.
+
+With all-lapses, the models' speakers form up to 30 folds, crossed with 5 folds of the tests' speakers; 5 with 4 above
+60 speakers, and 3 with 3 above 500. cross-calibrate and cross-validate use these too, but the latter at most 10 of
+models where people are each other's impostors. --far uses 10 with 10.
 """
 
 from functools import partial

@@ -4,6 +4,10 @@ An .npz holds one array for each id, or an array of ids and a matrix with a row 
 commands in an scp are never run. As in a manifest, white space in an id becomes an underscore.
 
 Example: import-embeddings --data data/all --name resnet34 xvector.scp embeddings.h5
+
+An ark holds vectors or matrices of one row, binary or text. Paths in an scp start from the working directory. To
+write an .npz: numpy.savez(file, ids=list_of_str, embeddings=matrix). Other array names work where only one reading is
+possible. NaNs, zero vectors and mixed dimensions are refused.
 """
 
 from collections.abc import Iterable, Iterator

@@ -10,6 +10,28 @@ are carried over, and EMBEDDINGS and DATA need not exist. A visit dated in the f
 then, so --write-templates refuses one.
 
 Example: track-speakers --far 0.001 --enrolments spk2utt backend.h5 embeddings.h5 attempts data/all tracked.h5
+
+--far sets the threshold on the enrolments against other speakers' utterances in DATA, of the same gender where that
+is known, and each trial's without its two speakers. It reads utt2spk, where a log may give the claimed speaker, and
+never the labels.
+
+A speaker with more ages than dates is tracked by age, and an impostor then comes when the model is as old. A trial
+dated before its enrolment meets the enrolment alone. One without a date is refused, except another speaker's probe,
+which meets the final template. --undo-after mends dates and not ages, and doesn't bring back an update that a
+mistyped one pushed out.
+
+\b
+Keys of --json:
+  all              frr and far in percent, of trials and probes together, for static, tracked and shuffled;
+                   against_static and against_shuffled hold paired differences and ratios. Likewise
+                   long_lapse and by_lapse.
+  mean_updates     How many updates a trial met.
+  impostors        Of the histories that impostors tried, how many they passed and joined. cases lists their
+                   updates, and who was accepted afterwards.
+  locked_out       Each system's lock-outs, with since and until in years. Attempts labelled nontarget don't
+                   count.
+  due              Who should enrol again: those locked out now, and those past --max-years.
+  identity_checks  The labels that were read for updates.
 """
 
 import json

@@ -9,6 +9,15 @@ If DATA has roles, impostors train nothing, and the background and cohort speake
 otherwise all speakers do. --leave-one-out holds a trial's speakers out of those too, and out of the choice.
 
 Example: train-backend --leave-one-out --try-snorm embeddings.h5 data/train backend.h5
+
+To choose, up to 500 speakers give one recording from each of up to 12 sessions, and up to 200 others give one. They
+form about four folds, each of one gender. The strengths tried are 0, 0.1, 0.3, 1 and 3, and for PLDA also 10 and 100.
+The cosine stays if under five speakers have two sessions, or none gives an ageing difference.
+
+With --leave-one-out, the speakers form 5 to 12 groups, and the choice is made again without each pair of groups. A
+trial whose speakers are of one group draws a second, so that its label doesn't pick the choice. Scores are scaled so
+that non-targets have one size under all choices. New speakers get the cosine unless half of these choices leave it.
+Above 30 speakers, the back end itself leaves them out in 16 folds.
 """
 
 from pathlib import Path

@@ -5,6 +5,49 @@ calibrated scores; else it is the one of minimum HTER over all trials. Without T
 With --threshold and --data, trials without labels or impostors, as in a log, give rejection rates.
 
 Example: eval-hter --leave-one-out --data data/test scores.h5 data/test/trials
+
+Under a header, columns may come in any order: model, test, score and label, or synonyms such as enrol, ref_file,
+probe and llr. NIST's modelid, segmentid, side and targettype, and Bob's CSV, are read too; a test on side b is called
+SEGMENT-b.
+
+\b
+Without a header, the layout is the one that every line fits:
+  model test score [label]               Kaldi; as a trial, model test [label].
+  label model test [score]               VoxCeleb.
+  score model test                       VoxSRC.
+  model test label score                 SpeechBrain.
+  claimed_id [model] real_id test score  Bob. A target's two ids agree.
+  score label, label score               compute-eer, Bob. No speakers, so no intervals.
+
+Where two layouts fit, add a header. Three columns of whole numbers are taken in Kaldi's order, and flags after a
+Kaldi label are ignored. Labels, in any case, are target, tgt, genuine, true or 1, and nontarget, imp, impostor, false
+or 0; under a header also yes, no, same, different and -1.
+
+Scores join the trials by key. Refused are a trial without a score, a repeated pair, NaN, a finite score beyond 1e100,
+and a last line that looks cut off. So are scores that run the wrong way: an AUC under 0.4, and 3.5 standard errors
+under 0.5. --negate drops stored decisions. Infinite log ratios are taken here and by report, but by no stage that
+fits or averages.
+
+With --data, a model is looked up in model2utt, else as an utterance, else as a speaker enrolled on their earliest
+recording, which must not be one of their tests. A test that isn't in utt2spk has no speaker or lapse. A band holds
+its lower edge, and a negative lapse counts by its size. Impostors without a lapse count in every band.
+
+\b
+Keys of --json, which has null for what is undefined:
+  far, frr, hter    Non-targets accepted, targets rejected, and their mean, in percent.
+  eer               Where the ROC's convex hull crosses FAR = FRR, in percent; at most 50.
+  min_dcf, act_dcf  Detection cost at the best threshold, and at the Bayes threshold. The better of
+                    accepting and rejecting everything costs 1. sre08 is 0.01,10,1, and sre10 0.001,1,1.
+  cllr, min_cllr    In bits, as scored and after the best monotonic calibration. cllr and act_dcf read
+                    scores as natural-log likelihood ratios.
+  infinite_errors   Infinite ratios of the wrong sign, which make cllr null.
+  auc               The chance that a target outscores a non-target; a tie counts half.
+  intervals         95%, for every figure.
+  decision          What decided; threshold is its threshold, and hter_is_minimum marks an optimistic one.
+  operating_point   With --far: the threshold to deploy, and those offered to bands of age.
+  labels            "utt2spk" if that, and not TRIALS, said which trials are targets.
+  flaws             What makes the figures optimistic.
+  by_gender         The same figures for each; likewise by_session, by_lapse and by_age.
 """
 
 import json

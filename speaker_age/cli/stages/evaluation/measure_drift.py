@@ -5,6 +5,24 @@ rate, and false rejections against the lapse. Without non-target trials, as in a
 predicted beyond the lapses that five speakers reach.
 
 Example: measure-drift --far 0.001 --plots exp/drift scores.h5 data/test/trials data/test
+
+Changes are in standard deviations of the non-target scores; with the prefix score_, in the score's own units.
+
+\b
+Keys of --json, which has null for what the data cannot support:
+  new_session      What another session costs at no lapse, against a test from the enrolment's own.
+  per_decade       The change of a speaker's genuine scores in ten years; also by_gender and by_age.
+  speaker_rates    Each speaker's own change, shrunk and unshrunk, the fastest fall first; and the deviation
+                   of the true rates.
+  operating_point  The threshold.
+  by_lapse         Each band's observed frr beside its predicted_frr, in percent.
+  curve            The predicted false rejections at each lapse.
+  re_enrol         The lapse at which they pass --max-frr. passed is "reached", "not reached" or "from the
+                   start".
+  supported_lapse  The longest that five speakers reach.
+  extrapolated     True if that is under ten years, so that per_decade scales up a shorter span.
+  intervals        95%, over speakers.
+  notes            Why a figure is null, and where prediction and observation disagree.
 """
 
 import json

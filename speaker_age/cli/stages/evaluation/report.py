@@ -5,6 +5,22 @@ WORK/report. Systems are decided as in eval-hter. One named metadata-only is a c
 beats chance.
 
 Example: report --data data/test --baseline gmm-ubm --system gmm-ubm=plain.h5 --system ea=ea.h5 trials exp/run
+
+\b
+Files in WORK:
+  results.json        systems (name, then male, female or all, then eval-hter's figures), findings,
+                      comparisons, drift, origin and warnings.
+  report.html         The tables, the plots and the archives' settings, in one file.
+  report/*.pdf        det, speakers, every-speaker (up to 60), lapse, age, drift, tippett and ages, where
+                      there is data. Their font has no Chinese, Japanese or Korean characters.
+  report/table.tex    The main table, for LaTeX with booktabs.
+  report/*.csv        systems, comparisons, speakers, det and ages. Text that starts like a formula gets a
+                      leading apostrophe.
+  .report-files.json  What the stage wrote. It never replaces another file, or one that was edited.
+
+Only systems of one list can be compared. metadata-only is flagged if, for a gender or for all, its HTER's interval
+lies under 50%, or without a threshold its AUC's above 0.5. With too few speakers for an interval, an HTER of 25% or
+less gets a warning. DATA's origin, such as "synthetic voices", appears in every file.
 """
 
 import json

@@ -4,6 +4,10 @@ Matrices may be binary, text or compressed. Commands in an scp are never run. A 
 --data is applied, so that only speech is kept.
 
 Example: import-feats --data data/train data/train/feats.scp feats.h5
+
+An scp entry is FILE[:OFFSET], perhaps with a range such as [10:99] or [10:99,0:12]. As in Kaldi, a range includes
+both ends and may pass the last row by 3, and relative paths start from the working directory. An ARK_OR_SCP of - is
+the standard input, which is first copied to TMPDIR. --like does not restore the pieces of cut-feats.
 """
 
 from itertools import chain

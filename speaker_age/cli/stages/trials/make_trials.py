@@ -4,6 +4,9 @@ A target trial pairs two utterances of one speaker, and the earlier one is the m
 the speaker is in the test, so that age alone tells nothing.
 
 Example: make-trials --lapse-bands 5,10,20 data/eval trials
+
+With utt2date, impostors whose lapse lies in the same band are preferred. Background, cohort and control utterances
+are left out, as are those of unknown age or gender. A band that starts at 0 includes pairs from one session.
 """
 
 import math
