@@ -35,6 +35,8 @@ STEADY_LEVEL = 29, 1.7
 STEADY_BRIGHTNESS = 9, 1.12
 STEADY_RUMBLE = 20, 1.35  # brightness again: that of a noise in few bins wavers more
 STEADY_RING = 12, 1.12  # and again, of tones that beat
+STEADY_BURSTS = 30, 1.25  # and again, across the gaps of a noise that comes and goes
+EDGE_POWER = 0.3  # of a neighbour's: a slice with less only grazes a burst, so its brightness is not the burst's
 
 # The evidence of one slice, where a clear glide counts as 1
 SHADING_FOR_VOICE = 0.27
@@ -69,9 +71,9 @@ def name_sound(samples: Floats, rate: int) -> str:
 def _classify(lines: Lines) -> np.ndarray:
     count = len(lines.glide)
     same_brightness, is_steady = _steady(lines.brightness, STEADY_BRIGHTNESS), _steady(lines.level, STEADY_LEVEL)
-    rumbles = _steady(lines.brightness, STEADY_RUMBLE)
+    rumbles, bursts = _steady(lines.brightness, STEADY_RUMBLE), _steady_bursts(lines.brightness, lines.power)
     for t in range(count):
-        is_steady[t] |= (same_brightness[t] or rumbles[t]) and lines.persistence[t] < NOISE_PERSISTENCE
+        is_steady[t] |= (same_brightness[t] or rumbles[t] or bursts[t]) and lines.persistence[t] < NOISE_PERSISTENCE
     for_voice, against_voice, for_tone = _weigh(lines, is_steady)
 
     beyond_chance = VOICE_NEEDS * np.log1p(count / CHANCE_SLICES)
@@ -160,6 +162,19 @@ def _steady(values: Floats, rule: tuple[int, float]) -> Bools:
         if t < starts and most[t] < ratio * least[t]:
             end = t + slices
         is_steady[t] = t < end
+    return is_steady
+
+
+@kernel
+def _steady_bursts(brightness: Floats, power: Floats) -> Bools:
+    """Whether the brightness is steady once the gaps are left out. Each burst alone may be too short to tell."""
+    sounding, count = np.empty(len(power), np.int64), 0
+    for t in range(1, len(power) - 1):
+        sounding[count] = t
+        count += brightness[t] > 0 and power[t] > EDGE_POWER * max(power[t - 1], power[t + 1])
+    is_steady = np.zeros(len(power), np.bool_)
+    for n, steady in enumerate(_steady(brightness[sounding[:count]], STEADY_BURSTS)):
+        is_steady[sounding[n]] = steady
     return is_steady
 
 

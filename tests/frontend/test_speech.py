@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from sounds import SOUNDS, by_telephone, sound, speech
+from sounds import SOUNDS, by_telephone, sound, speech, times
 
 from speaker_age.errors import DataError
 from speaker_age.frontend import spectral_lines
@@ -51,6 +51,12 @@ def test_a_refusal_names_the_sound(name, words):
 def test_chance_does_not_add_up_to_a_voice_in_long_noise(name):
     with pytest.raises(DataError, match="steady noise"):
         speech_mask(sound(name, 300, 8000), 8000)
+
+
+def test_noise_in_bursts_as_short_as_syllables_is_no_voice():
+    is_on = times(120, 8000) * 3 % 1 < 0.5
+    with pytest.raises(DataError, match="no speech"):
+        speech_mask(sound("white", 120, 8000) * is_on, 8000)
 
 
 @pytest.mark.parametrize("name", SOUNDS)
