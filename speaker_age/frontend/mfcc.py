@@ -64,10 +64,7 @@ def _cepstra(
             stop = min(start + BLOCK_FRAMES, bounds[recording + 1])
             bands = np.dot(_power(_fold(samples, starts[start:stop], window, pre_emphasis), dft), filters)
             _take_logarithms(bands.reshape(-1), floors[recording])
-            found = np.dot(bands, dct)
-            for t in range(len(found)):
-                for k in range(found.shape[1]):
-                    cepstra[start + t, k] = found[t, k]
+            np.dot(bands, dct, cepstra[start:stop])
     return cepstra
 
 
@@ -104,10 +101,12 @@ def _power(folded: Floats, dft: Floats) -> Floats:
     even_imaginary, odd_imaginary = np.dot(folded[2], dft[2]), np.dot(folded[3], dft[3])
     power = np.empty((count, 2 * bins), np.float32)
     for t in range(count):
-        own, mirrored = power[t, :bins], power[t, bins:]
         for k in range(bins):
-            own[k] = (even_real[t, k] + odd_real[t, k]) ** 2 + (even_imaginary[t, k] + odd_imaginary[t, k]) ** 2
-            mirrored[k] = (even_real[t, k] - odd_real[t, k]) ** 2 + (even_imaginary[t, k] - odd_imaginary[t, k]) ** 2
+            power[t, k] = (even_real[t, k] + odd_real[t, k]) ** 2 + (even_imaginary[t, k] + odd_imaginary[t, k]) ** 2
+        for k in range(bins):  # apart, as they are slower in one loop
+            power[t, np.uint64(bins + k)] = (even_real[t, k] - odd_real[t, k]) ** 2 + (
+                even_imaginary[t, k] - odd_imaginary[t, k]
+            ) ** 2
     return power
 
 
