@@ -24,7 +24,7 @@ corpus='' model='' front_end=''
 path_options=(corpus)
 options=(model front_end)
 parse_options "$@"
-[[ -z $model ]] || check_model
+if [[ $model ]] && will_run 7 7; then check_model; fi
 
 # 125 training speakers are too few to divide by gender.
 groups=(mixed)
@@ -39,7 +39,7 @@ measure_age_factors() {
 }
 
 # embed_group GROUP: the other rows' enrolments and tests, and for the centre, the smallest pool.
-# Each is one short sentence, which goes in whole: the models are trained on speech with its pauses.
+# Each is one short sentence, which goes in whole: on the training speakers, the detector's cuts cost accuracy.
 embed_group() {
   local data=$work/data/$1 out=$work/$1
   write_file "$out/neural-utts" env LC_ALL=C sort -u "$data/residual/utt2spk" "$data/eval/utt2spk"

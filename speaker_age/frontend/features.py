@@ -45,9 +45,10 @@ def extract_together(recordings: Sequence[Floats], settings: FrontEnd) -> list[T
     if len(recordings) == 1:
         samples = np.ascontiguousarray(recordings[0], np.float32)
     else:
-        samples = np.zeros(firsts[-1] * step, np.float32)
-        for first, recording in zip(firsts, recordings, strict=False):
-            samples[first * step : first * step + len(recording)] = recording
+        samples = np.empty(firsts[-1] * step, np.float32)
+        for first, stop, recording in zip(firsts, firsts[1:], recordings, strict=False):
+            end = first * step + len(recording)
+            samples[first * step : end], samples[end : stop * step] = recording, 0
     energies = frame_energies(samples, length, step)
 
     results: dict[int, TimedFrames | DataError] = {}
