@@ -88,6 +88,7 @@ def casework() -> Iterator[Job]:
 
 
 def interfaces() -> None:
+    """It runs after the peers' rows, which have compiled the kernels."""
     recipes()
     header("Work", "Stage", "Python")
     for jobs in (extractors, back_ends, years, casework):

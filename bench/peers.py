@@ -21,19 +21,24 @@ from speaker_age.io.kinds.statistics import gmm_of
 
 HERE = Path(__file__).resolve().parent
 PYTHON_PEER = f"python {HERE}/python_peers.py"
+REPEATS = 2  # on both sides, of which the quicker counts
 HOURS = {"512x24": 12, "1024x39": 6}
 
 
-def compare(what: str, peer: str, ours: Run, theirs: Run, gap: float | None = None, allowed: float = 0) -> None:
+def compare(what: str, name: str, ours: Run, theirs: Run, gap: float | None = None, allowed: float = 0) -> None:
     if gap is not None and not gap <= allowed:
         sys.exit(f"{what}: the answers differ by {gap:.2g}, and {allowed:g} is allowed")
     ratio = theirs.seconds / ours.seconds
-    row(what, peer, ours, theirs, f"**{ratio:.1f}x**", "" if gap is None else f"{gap:.0e}")
+    row(what, name, ours, theirs, f"**{ratio:.1f}x**", "" if gap is None else f"{gap:.0e}")
 
 
-def stage(command: str, repeats: int = 2) -> Run:
-    """The first run may also compile kernels."""
-    return run(f"speaker-age {command} out.h5", "out.h5", repeats)
+def stage(command: str) -> Run:
+    """Its first run may also compile kernels."""
+    return run(f"speaker-age {command} out.h5", "out.h5", REPEATS)
+
+
+def peer(command: str, fresh: str = "") -> Run:
+    return run(command, fresh, REPEATS)
 
 
 def read(name: str, path: str = "out.h5") -> np.ndarray:
@@ -47,7 +52,7 @@ def front_end() -> None:
     )
     for seconds in (300, 3):
         data = inputs.audio(12, seconds)
-        theirs = run(
+        theirs = peer(
             f"{mfcc} scp:{data}/wav.scp ark:raw.ark; compute-vad ark:raw.ark ark:vad.ark; "
             "compute-cmvn-stats ark:raw.ark ark:cmvn.ark; apply-cmvn --norm-vars ark,s,cs:cmvn.ark ark:raw.ark ark:- | "
             "add-deltas --delta-order=1 ark:- ark:- | select-voiced-frames ark:- ark,s,cs:vad.ark ark:out.ark",
@@ -69,12 +74,11 @@ def embeddings() -> None:
         "sherpa/ready",
     )
     extract = f"extract-embeddings --skip-bad --model {model}"
-    stage(f"{extract} {inputs.audio(0.01, 3, 16000)}", repeats=1)
     for seconds in (120, 4):
         data = inputs.audio(1, seconds, 16000)
-        theirs = run(f"sherpa/bin/python {HERE}/sherpa_peer.py {model} {data}")
-        in_float32, expected = stage(f"{extract} --precision float32 {data}", repeats=1), read("vectors")
-        ours, found = stage(f"{extract} {data}", repeats=1), read("vectors")
+        theirs = peer(f"sherpa/bin/python {HERE}/sherpa_peer.py {model} {data}")
+        in_float32, expected = stage(f"{extract} --precision float32 {data}"), read("vectors")
+        ours, found = stage(f"{extract} {data}"), read("vectors")
         cosines = (found * expected).sum(1) / np.linalg.norm(found, axis=1) / np.linalg.norm(expected, axis=1)
         what = f"extract-embeddings, CAM++, 1 h in files of {seconds} s"
         compare(what, "sherpa-onnx", ours, theirs, 1 - cosines.min(), 0.01)
@@ -89,7 +93,7 @@ def acc_stats() -> None:
     for size, hours in HOURS.items():
         gmm, feats = inputs.ubm(size), inputs.features(size, hours, 60)
         model = inputs.write_kaldi_gmm("ubm.mdl", gmm)
-        theirs = run(f"gmm-global-acc-stats --update-flags=mw --binary=false {model} {inputs.as_ark(feats)} out.acc")
+        theirs = peer(f"gmm-global-acc-stats --update-flags=mw --binary=false {model} {inputs.as_ark(feats)} out.acc")
         ours = stage(f"acc-stats ubm-{size}.h5 {feats}.h5")
         gap = np.abs(read("zeroth").sum(0, dtype=float) / kaldi_occupancy() - 1).max()
         compare(f"acc-stats, {size}, {hours} h", "Kaldi", ours, theirs, gap, 1e-3)
@@ -103,10 +107,10 @@ def train_ubm() -> None:
     likelihood = open_archive(Path("out.h5")).details["log_likelihoods"][1]
 
     model = inputs.write_kaldi_gmm("ubm.mdl", gmm_of(open_archive(Path("start.h5"))))
-    theirs = run(f"gmm-global-acc-stats {model} {inputs.as_ark(feats)} out.acc 2>&1")
+    theirs = peer(f"gmm-global-acc-stats {model} {inputs.as_ark(feats)} out.acc 2>&1")
     gap = abs(float(re.findall(r"likelihood per frame = (\S+)", theirs.output)[0]) - likelihood)
     compare("train-ubm, an iteration, 512x24, 1 h", "Kaldi", ours, theirs, gap, 1e-3)
-    theirs = run(f"{PYTHON_PEER} scikit-learn start.h5 {feats}.h5")
+    theirs = peer(f"{PYTHON_PEER} scikit-learn start.h5 {feats}.h5")
     bound, seconds = map(float, theirs.output.split())
     compare("The same", "scikit-learn", ours, replace(theirs, seconds=seconds), abs(bound - likelihood), 1e-3)
 
@@ -133,7 +137,7 @@ def eigenvoices() -> None:
         f"gmm-global-get-post --n=20 --min-post=0.025 {model} ark:voices.ark ark:post.ark; "
         f"gmm-global-to-fgmm ubm.mdl - | ivector-extractor-init --ivector-dim={rank} --use-weights=false - 0.ie"
     )
-    theirs = run(
+    theirs = peer(
         "ivector-extractor-acc-stats --num-threads=1 --compute-auxf=false --update-variances=false 0.ie ark:voices.ark "
         "ark,s,cs:post.ark ie.acc; ivector-extractor-est --num-threads=1 0.ie ie.acc 1.ie"
     )
@@ -156,7 +160,7 @@ def ivectors() -> None:
 
     def kaldi(feats: str, pruning: str) -> Run:
         ark = inputs.as_ark(feats)
-        return run(
+        return peer(
             f"gmm-global-get-post {pruning} {model} {ark} ark:- | "
             f"ivector-extract --compute-objf-change=false {extractor} {ark} ark,s,cs:- ark:out.ark"
         )
@@ -188,7 +192,7 @@ def plda() -> None:
     }
     for what, pairs in lists.items():
         inputs.write_lines("plda.trials", map("enrol{:05} test{:05}-0".format, *(side.tolist() for side in pairs)))
-        theirs = run(
+        theirs = peer(
             "ivector-mean ark:enrol/spk2utt ark:enrol.ark ark:means.ark ark:counts.ark; "
             f"ivector-plda-scoring --num-utts=ark:counts.ark plda.mdl 'ark:{normalised('means.ark')} |' "
             f"'ark:{normalised('test.ark')} |' plda.trials plda.scores"
@@ -207,7 +211,7 @@ def adapt_score() -> None:
         for index, offset in enumerate([0, *offsets])
     ]
     ark = inputs.as_ark(feats)
-    theirs = run(
+    theirs = peer(
         f"gmm-gselect --n=20 0.mdl {ark} ark:top.ark; for model in {' '.join(names)}; do "
         f"gmm-global-get-frame-likes --average=true --gselect=ark,s,cs:top.ark $model {ark} ark,t:$model.likes; done"
     )
@@ -221,7 +225,7 @@ def adapt_score() -> None:
 def adaptation() -> None:
     inputs.models()
     feats, tests = inputs.features("512x24", 1, 30), 40
-    theirs = run(f"{PYTHON_PEER} dense-numpy ubm-512x24.h5 models.h5 subspace.h5 {feats}.h5 {tests}")
+    theirs = peer(f"{PYTHON_PEER} dense-numpy ubm-512x24.h5 models.h5 subspace.h5 {feats}.h5 {tests}")
     ours = stage(f"adapt-score --subspace subspace.h5 ubm-512x24.h5 models.h5 {feats}.h5 {inputs.trials(feats, tests)}")
     expected = np.array(theirs.output.split(), float)
     gap = np.abs(read("scores") - expected).max() / expected.std()
