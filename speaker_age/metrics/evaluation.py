@@ -25,6 +25,8 @@ PERCENT = ("eer", "hter", "far", "frr")
 DECIDED = ("hter", "far", "frr")
 IN_BITS = ("cllr", "min_cllr")
 UNSEEN_BITS = 3  # these have no bound, so an unseen error is taken to cost this much more than the worst one seen
+ROUNDING = 5e-5  # of the interquartile range, for scores that were computed in float32
+SKETCH_SIZE = 4096
 BLOCK_TRIALS = 1 << 17
 CONDITIONS_AT_ONCE = 2  # each may take 200 MB
 
@@ -52,9 +54,17 @@ class Evaluation:
     results: dict[Condition, Result]
     calibrated: bool
     decision: Decision
-    digests: dict[str, int]  # of what each figure was computed from
+    sketch: Floats  # of the scores: see `_sketch`
+    errors_digest: int
     flaws: Sequence[str]
     infinite_errors: int  # trials with an infinite score of the wrong sign, which leave no finite Cllr
+
+    def shares_source(self, other: "Evaluation", figure: str) -> bool:
+        """Whether both computed the figure from the same scores, but for rounding, and from the same decisions."""
+        if figure in DECIDED and self.errors_digest != other.errors_digest:
+            return False
+        low, high = np.percentile(self.sketch, [25, 75])
+        return np.allclose(self.sketch, other.sketch, rtol=0, atol=ROUNDING * (high - low))
 
 
 @dataclass(frozen=True)
@@ -120,11 +130,11 @@ class Evaluator:
                 return self._result(systems.get(condition.by, pooled), subsets[condition])
 
         results = (thread_map if len(values) > BLOCK_TRIALS and len(subsets) > 1 else map)(result, subsets)
-        scored = _digest(values)
-        decided = hash((scored, _digest(pooled.error), _digest(gendered.error)))
-        digests = {name: decided if name in DECIDED else scored for name in FIGURES}
+        errors_digest = hash((_digest(pooled.error), _digest(gendered.error)))
         by_condition, infinite_errors = dict(zip(subsets, results, strict=True)), int(np.isinf(cllr).sum())
-        return Evaluation(by_condition, scores.calibrated, decision, digests, scores.flaws, infinite_errors)
+        return Evaluation(
+            by_condition, scores.calibrated, decision, _sketch(values), errors_digest, scores.flaws, infinite_errors
+        )
 
     def _result(self, system: _System, chosen: Bools) -> Result:
         costs = self.settings.costs
@@ -198,6 +208,12 @@ def _class_figures(targets: Mapping[str, Any], nontargets: Mapping[str, Any], co
         "act_dcf": costs.dcf(targets["bayes_error"], nontargets["bayes_error"]),
         "cllr": (targets["cllr"] + nontargets["cllr"]) / 2,
     }
+
+
+def _sketch(values: Floats) -> Floats:
+    """Sums of runs of the scores, which show any change beyond rounding, and take little memory."""
+    finite = np.nan_to_num(values.astype(float), copy=False, posinf=1e100, neginf=-1e100)
+    return np.add.reduceat(finite, np.arange(0, len(values), len(values) // SKETCH_SIZE + 1))
 
 
 def _digest(values: Floats | Bools) -> int:

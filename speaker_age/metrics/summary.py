@@ -95,7 +95,7 @@ def compare(system: Evaluation, other: Evaluation) -> Summary:
 
     def contrast(condition: Condition, name: str) -> Summary:
         ours, rival = system.results[condition].figures[name], other.results[condition]
-        same = system.digests[name] == other.digests[name]  # then they would share their unseen errors too
+        same = system.shares_source(other, name)  # then they would share their unseen errors too
         theirs = (rival.figures if same else rival.as_rival)[name]
         if len(ours) != len(theirs):  # a band's impostors depend on the system, and may be too few for draws
             ours, theirs = ours[:1], theirs[:1]

@@ -90,6 +90,20 @@ def test_no_interval_claims_certainty(separation, noise, threshold):
         assert same[name]["intervals"]["difference"] == [0, 0]
 
 
+def test_scores_that_differ_by_rounding_are_one_systems_and_one_changed_trial_makes_another():
+    random = np.random.default_rng(0)
+    trials, facts = make_trials(Design(200), random)
+    evaluator, values = Evaluator(trials, facts, Settings()), 3 * trials.labels + random.normal(size=len(trials))
+    values[0], changed = np.inf, np.arange(len(values)) == 7
+    ours, rounded, other = (
+        evaluator.evaluate(Scores(trials, own), 1.5)
+        for own in (values, values.astype(np.float32), values + changed / 10)
+    )
+    assert compare(ours, rounded)["hter"]["intervals"]["difference"] == [0, 0]
+    low, high = compare(ours, other)["hter"]["intervals"]["difference"]
+    assert low < 0 < high
+
+
 def test_rounding_shows_no_certainty():
     assert cell({"far": 0, "intervals": {"far": [0, 0.003]}}, "far") == "0.000 [0.000, 0.003]"
 
