@@ -17,7 +17,8 @@ def main_table(results: Summary) -> bytes:
         " & ".join(printable(cell).translate(ESCAPES) for cell in row) + r" \\" for row in tables.main_table(results)
     )
     origin = [f"Data: {results['origin']}."] if results["origin"] else []
-    caption = " ".join([f"{results['title']}.", *origin, *tables.footnotes(results), *results["warnings"]])
+    key = [f"{name}: {words}." for name, words in results["descriptions"].items()]
+    caption = " ".join([f"{results['title']}.", *origin, *key, *tables.footnotes(results), *results["warnings"]])
     lines = [
         r"\begin{table*}",
         r"\centering",

@@ -14,7 +14,13 @@ from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.report import latex
 from speaker_age.report.assembly import assemble
 
-HEADING = {"title": "50% & $more", "origin": "simulated", "notes": [], "descriptions": {}, "detail": None}
+HEADING = {
+    "title": "50% & $more",
+    "origin": "simulated",
+    "notes": [],
+    "descriptions": {"plain": "as it came"},
+    "detail": None,
+}
 
 
 def report_of(study, **others):
@@ -30,18 +36,20 @@ def test_only_what_an_interval_supports_is_claimed():
     changes["alike"] = rng.normal(0, 0.01, len(scores.values))
     others = {name: replace(scores, values=scores.values + change) for name, change in changes.items()}
     others["leaky"] = replace(scores, values=scores.values + 9 * scores.trials.labels).flawed(["it leaks"])
-    lowest, drift, rejections, helps, hurts, unknown = report_of(study, **others).results["findings"]
-    assert "that of better" in lowest and "scores fall with the years" in drift
+    others["copy"] = scores
+    drift, rejections, lowest, helps, hurts, same, unknown = report_of(study, **others).results["findings"]
+    assert lowest.endswith("that of better.") and drift.startswith("With plain (as it came), a person's scores fall")
     first, last = map(float, re.findall(r" ([\d.]+) \[", rejections))
     assert first < last
-    assert re.fullmatch(r"What helps: .* for better \(.*\) than for plain \(.*\)\.", helps)
+    assert re.fullmatch(r"What helps: against plain at .*%, the equal error rate is lower for better at .*%\.", helps)
     assert hurts.startswith("What hurts") and "worse" in hurts
-    assert unknown == "Not established: any difference between alike and plain."
+    assert unknown == "Not established: any difference from plain for alike."
+    assert same == "What changes nothing here: the scores of plain are also those of copy."
 
 
 @pytest.mark.parametrize(("speakers", "said"), [(40, "no drift with the years is established"), (3, "too few people")])
 def test_no_drift_is_claimed_without_one(speakers, said):
-    assert said in report_of(drifting(speakers, per_decade=0)).results["findings"][1]
+    assert said in report_of(drifting(speakers, per_decade=0)).results["findings"][0]
 
 
 def test_those_who_drift_most_are_drawn():
@@ -53,7 +61,10 @@ def test_those_who_drift_most_are_drawn():
 def test_names_stay_text_in_latex():
     study = drifting(6)
     table = latex.main_table(report_of(study, **{r"[a_b]\input{x}": study.scores}).results).decode()
-    assert r"{[}a\_b{]}\textbackslash{}input\{x\} &" in table and r"50\% \& \$more. Data: simulated." in table
+    assert (
+        r"{[}a\_b{]}\textbackslash{}input\{x\} &" in table
+        and r"50\% \& \$more. Data: simulated. plain: as it came." in table
+    )
     assert {line.count(" & ") for line in table.splitlines() if line.endswith(r"\\")} == {5}
 
 
