@@ -19,8 +19,8 @@ RIDGE = 1e-7
 # Above this rank, the products over components run in float32. That needs a prior: the ridge is smaller than
 # float32's rounding, which would leave a singular matrix indefinite.
 MOST_DOUBLE_RANK = 64
-# So do the factorisations for factors alone, while no diagonal entry outweighs the prior more than this.
-MOST_SINGLE_CONDITION = 1e4
+# So do the factorisations for factors alone, while the trace over the prior, which bounds the condition, is under this.
+MOST_SINGLE_CONDITION = 5e4
 COMPONENTS_AT_ONCE = 32
 COLUMNS_AT_ONCE = 4096
 SOLVES_AT_ONCE = 64
@@ -60,7 +60,7 @@ class Subspace:
         def solve(rows: slice) -> None:
             for row, projection in zip(range(count)[rows], first[rows] @ self.matrix, strict=True):
                 matrix = matrices[row]
-                if second_moments or matrix[diagonal].max() > MOST_SINGLE_CONDITION * self.prior_precision:
+                if second_moments or matrix[diagonal].sum() > MOST_SINGLE_CONDITION * self.prior_precision:
                     matrix = matrix.astype(np.float64)
                 factor = projection[None].astype(matrix.dtype)
                 matrix[diagonal] += self.prior_precision or RIDGE * matrix[diagonal].mean() + 1e-30
