@@ -97,7 +97,7 @@ def selection_options(default: Selection) -> Decorator:
 
 
 leave_one_out_option = flag(
-    "--leave-one-out", "Also train without each speaker in turn; scoring picks the one that never saw the model's."
+    "--leave-one-out", "Also train without each speaker in turn, so that scoring can leave a trial's speakers out."
 )
 
 

@@ -95,7 +95,7 @@ class Templates:
     members: Ints  # [M, PLACES] rows of vectors; -1 where empty
     mutual: Floats  # [M, PLACES, PLACES]: the members' scores against each other
     dates: Floats  # [M, PLACES]; NaN where empty
-    updates: Ints  # [M]; the next takes the place 1 + updates % KEPT_UPDATES
+    updates: Ints  # [M], ever made
 
     @classmethod
     def enrolled(cls, rows: Ints, dates: Floats) -> "Templates":
@@ -124,15 +124,6 @@ class Templates:
         self.members[models, places], self.dates[models, places] = tests, dates
         self.mutual[models, places], self.mutual[models, :, places] = scores, scores
         self.updates[models] += 1
-
-    def remove(self, model: int, dropped: Bools) -> None:
-        """Empty these of a model's [PLACES]. The other updates close up, oldest first."""
-        dates = np.where(dropped, np.nan, self.dates[model])
-        order = np.r_[0, 1 + dates[1:].argsort()]  # NaN sorts last
-        filled = ~np.isnan(dates[order])
-        self.members[model], self.dates[model] = np.where(filled, self.members[model, order], -1), dates[order]
-        self.mutual[model] = self.mutual[model][np.ix_(order, order)] * np.outer(filled, filled)
-        self.updates[model] = filled.sum() - 1
 
 
 class Outcome(NamedTuple):

@@ -37,8 +37,8 @@ def _headlines(found: Summary) -> list[str]:
         )
     if impostors := found["impostors"]:
         lines.append(
-            f"Of {impostors['histories']} templates that impostors tried, one joined {impostors['joined']}, or "
-            f"{cell(impostors, 'share', 2)}%. One was accepted by {impostors['passed']['tracked']}, and by "
+            f"Impostors tried {impostors['histories']} templates, and joined {impostors['joined']}, or "
+            f"{cell(impostors, 'share', 2)}%. They passed {impostors['passed']['tracked']} tracked templates, and "
             f"{impostors['passed']['static']} static ones."
         )
     return lines

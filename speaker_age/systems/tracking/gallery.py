@@ -7,7 +7,7 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.templates import PairScorer, Templates
-from speaker_age.errors import DataError, examples, log
+from speaker_age.errors import DataError, examples
 from speaker_age.metrics.lockouts import Streaks
 from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.scoring import EmbeddingScorer
@@ -87,25 +87,6 @@ class Gallery:
             (static, tracked),
         )
 
-    def without_visits_after(self, date: float) -> "Gallery":
-        """For a visit whose date was mistyped. An update that it pushed out of a full template does not come back."""
-        is_late = ~self.by_age & (self.last_visit > date)
-        templates, last_visit = self.templates.copy(), self.last_visit.copy()
-        for model in np.flatnonzero(is_late).tolist():
-            if (dropped := np.r_[False, templates.dates[model, 1:] > date]).any():
-                templates.remove(model, dropped)
-            last_visit[model] = np.fmax.reduce(templates.dates[model, 1:], initial=-np.inf)
-        if is_late.any():
-            log.info("undid the late visits of %s", examples(np.array(self.models, object)[is_late]))
-
-        def shortened(streaks: Streaks) -> Streaks:
-            visits = np.where(streaks.since > date, 0, streaks.visits - 1).clip(0)
-            visits = np.where(is_late, visits, streaks.visits)
-            return Streaks(visits, np.where(visits, streaks.since, np.nan))
-
-        static, tracked = map(shortened, self.streaks)
-        return replace(self, templates=templates, last_visit=last_visit, streaks=(static, tracked))
-
 
 def enrolment_name(utterances: Iterable[str]) -> str:
     return " ".join(sorted(utterances))
@@ -150,7 +131,7 @@ def date_attempts(gallery: Gallery, utterances: Utterances, attempts: Attempts) 
     refuse(
         date <= seen,
         f"are no later than a visit that their template has seen, in {seen[date <= seen].max(initial=0):.2f}. Give "
-        "each date's attempts in one run, and only once. If that visit's date was mistyped, give --undo-after",
+        "each date's attempts in one run, and only once. If that date was mistyped, go on from earlier templates",
     )
     return replace(attempts, date=date)
 

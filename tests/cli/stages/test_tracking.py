@@ -291,24 +291,6 @@ def test_no_template_is_written_with_a_date_that_is_still_to_come(world, tmp_pat
     assert world.command(*night, "--until", 2191, data=data).stdout == replayed.stdout
 
 
-@pytest.mark.parametrize(("year", "slip"), [(4, "p09-04"), (4, "p00-04"), (13, "p09-13")])
-def test_a_mistyped_visit_that_was_kept_can_be_undone(world, tmp_path, year, slip):
-    """p00 is locked out, and by 2013 p09's template is full."""
-    first, later = world.lines(0, years=range(1, year + 1)), world.lines(0, years=[year + 1, year + 2])
-    options = (*GIVEN, "--write-templates")
-    world.command(first, *options, tmp_path / "blocked", data=mistype(world, slip, 2024))
-    refusal = world.command(later, "--templates", tmp_path / "blocked", status=1).stderr
-    assert "2024.00" in refusal and "--undo-after" in refusal
-    going_on = ("--templates", tmp_path / "blocked", "--undo-after", 2000 + year, "--write-templates", tmp_path / "end")
-    scores, found = world.track(later, *going_on)
-    world.command([line for line in first if slip not in line], *options, tmp_path / "clean")
-    expected, figures = world.track(later, "--templates", tmp_path / "clean")
-    assert found["due"] == figures["due"] and found["locked_out"]["tracked"] == figures["locked_out"]["tracked"]
-    if year > 10:  # the update that the slip pushed out is gone, until the next one fills its place
-        assert scores.pop("p09 p09-14") == pytest.approx(expected.pop("p09 p09-14"), abs=0.05)
-    assert scores == pytest.approx(expected, abs=1e-6)
-
-
 def test_going_on_adds_people_and_enrols_again(world, tmp_path):
     world.listed("first", ["p00 p00-00", "p03 p03-00"])
     world.listed("second", ["p00 p00-05 p00-04", "p05 p05-05"])

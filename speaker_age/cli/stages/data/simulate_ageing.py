@@ -42,7 +42,7 @@ from speaker_age.simulate.studio import Casting, SpeechSource, Studio, cast_role
 @paths("DATA", "OUT_DIR")
 @count_option("--num-ageing", 20, "The most ageing speakers of each gender.")
 @count_option("--num-impostors", 20, "Impostors of each gender.")
-@count_option("--num-cohort", 20, "Cohort of each gender; half may have to do.")
+@count_option("--num-cohort", 20, "Cohort speakers of each gender; down to half as many if speakers are short.")
 @click.option("--first-seconds", type=SECONDS, default=135, help="Speech in an ageing speaker's first recording.")
 @click.option("--later-seconds", type=SECONDS, default=35, help="Speech in each of the five later ones.")
 @click.option("--other-seconds", type=SECONDS, default=15, help="The most speech of a speaker who doesn't age.")

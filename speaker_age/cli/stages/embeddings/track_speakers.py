@@ -17,8 +17,7 @@ never the labels.
 
 A speaker with more ages than dates is tracked by age, and an impostor then comes when the model is as old. A trial
 dated before its enrolment meets the enrolment alone. One without a date is refused, except another speaker's probe,
-which meets the final template. --undo-after mends dates and not ages, and doesn't bring back an update that a
-mistyped one pushed out.
+which meets the final template.
 
 \b
 Keys of --json:
@@ -97,13 +96,17 @@ from speaker_age.systems.tracking.replaying import ReportSettings, track_speaker
     metavar="DATE",
     help="Refuse attempts and enrolments after this date.  [default: today, with --write-templates]",
 )
-@click.option("--undo-after", type=parse_date, metavar="DATE", help="First take visits after this out of --templates.")
 @count_option("--lockout", ReportSettings.lockout, "Rejected visits in a row that make a lock-out.")
 @click.option(
     "--max-years", type=Number(0), default=ReportSettings.max_years, help="A template not updated for longer is due."
 )
 @bands_option("--lapse-bands", ReportSettings.lapse_bands, "lapse bands")
-@click.option("--long-lapse", type=Number(0), default=ReportSettings.long_lapse, help="Also pool the lapses from this.")
+@click.option(
+    "--long-lapse",
+    type=Number(0),
+    default=ReportSettings.long_lapse,
+    help="Also report lapses of this or more together.",
+)
 @seed_option
 @flag("--json", "Print one JSON object.", "as_json")
 def command(
@@ -117,7 +120,6 @@ def command(
     templates: Path | None,
     write_templates: Path | None,
     until: float | None,
-    undo_after: float | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -127,8 +129,6 @@ def command(
     report = take(ReportSettings, options)
     asked = PolicySettings(**options, seed=report.seed)
     refuse_contradictions(asked)
-    if undo_after is not None and not templates:
-        raise click.UsageError("--undo-after needs --templates")
     if write_templates and write_templates.resolve() == scores_path.resolve():
         raise click.UsageError("--write-templates and SCORES name one file; give each its own")
     job = TrackingInputs(backend_path, embeddings_path, trials_path, data_path, enrolments, probes, templates)
@@ -138,7 +138,7 @@ def command(
         show(json.loads(open_archive(scores_path).text("figures")))
         raise UpToDate(scores_path)
 
-    run = job.load(asked, undo_after, writes_templates=write_templates is not None)
+    run = job.load(asked, writes_templates=write_templates is not None)
     with blame(f"{trials_path} with {data_path}"):
         check_dates(run, until, is_kept=write_templates is not None)
     with blame(f"{trials_path} with {backend_path}"):

@@ -75,12 +75,10 @@ class TrackingInputs:
             "templates": self.templates,
         }
 
-    def load(self, asked: PolicySettings, undo_after: float | None, writes_templates: bool) -> Run:
+    def load(self, asked: PolicySettings, writes_templates: bool) -> Run:
         may_be_empty = bool(self.templates or (writes_templates and self.enrolments))
         trials, label, is_probe = _read_lists(may_be_empty, *self.lists)
         earlier, policy = gallery_of(self.templates) if self.templates else (None, None)
-        if earlier and undo_after is not None:
-            earlier = earlier.without_visits_after(undo_after)
         wanted, backend = self._new_enrolments(trials, earlier), backend_of(self.backend)
         if earlier and policy and not len(trials) and not wanted and asked.far in (None, policy.thresholds.far):
             nobody = Utterances.of(DataDir({}), [], [])

@@ -54,7 +54,9 @@ SHARE = Number(0, 1, min_open=True, max_open=True)
 @paths("SCORES", "TRIALS", "DATA")
 @click.option("--far", type=SHARE, default=DriftSettings.far, help="Share of false accepts that sets the threshold.")
 @click.option("--threshold", type=Number(), metavar="T", help="Accept scores of T or more, in the place of --far.")
-@click.option("--max-frr", type=SHARE, default=DriftSettings.max_frr, help="Share of false rejections to bear.")
+@click.option(
+    "--max-frr", type=SHARE, default=DriftSettings.max_frr, help="The highest acceptable share of false rejections."
+)
 @bands_option("--lapse-bands", DriftSettings.lapse_bands, "lapse bands")
 @bands_option("--age-bands", DriftSettings.age_bands, "bands of age at the earlier recording")
 @negate_option
