@@ -57,8 +57,9 @@ def tracking(vectors: Path, backend: Path) -> None:
     """Each person's own visits, an attempt at a time."""
     stored, trained = Embeddings(vectors), backend_of(open_archive(backend))
     histories = stored.vectors.reshape(len(set(stored.utt2spk.values())), -1, stored.vectors.shape[1])
+    population = api.Template(trained, histories[0, :1], threshold=0.2, population=histories[:, 0]).population
     for visits in histories:
-        template = api.Template(trained, visits[:1], threshold=0.2, population=histories[:, 0])
+        template = api.Template(trained, visits[:1], threshold=0.2, population=population)
         for year, vector in enumerate(visits[1:], 2011):
             template.attempt(vector, date=year)
 

@@ -32,7 +32,8 @@ class Attempt(NamedTuple):
 class Template:
     """From the [U, P] embeddings of an enrolment. `population` holds one embedding of each of ten people or more.
 
-    Without a population, scores fall as the template grows, which is safe but rejects more.
+    Without a population, scores fall as the template grows, which is safe but rejects more. Measuring one
+    takes as long as 30 attempts, so further templates can take this one's `population` in its place.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class Template:
         enrolment: ArrayLike,
         threshold: float,
         update_threshold: float | None = None,
-        population: ArrayLike | None = None,
+        population: ArrayLike | Population | None = None,
     ) -> None:
         check_number("threshold", threshold)
         if update_threshold is not None:
@@ -50,9 +51,15 @@ class Template:
         self._backend, self._threshold, self._rule = backend, threshold, UpdateRule(update_threshold=update_threshold)
         self._enrolment = checked_array("enrolment", enrolment, None, dimensions).mean(0)
         self._population, self._updates = Population(), list[Update]()
-        if population is not None:
+        if isinstance(population, Population):
+            self._population = population
+        elif population is not None:
             people = checked_array("population", population, None, dimensions)
             self._population = measure_population(backend, Vectors.nameless(people), np.arange(len(people)))
+
+    @property
+    def population(self) -> Population:
+        return self._population
 
     @property
     def updates(self) -> tuple[Update, ...]:

@@ -70,7 +70,9 @@ class World:
 
     def template(self, who, **options):
         population = [self.vectors[f"p{person:02}-00"] for person in range(self.people)]
-        return api.Template(self.backend, [self.vectors[f"{who}-00"]], THRESHOLD, population=population, **options)
+        return api.Template(
+            self.backend, [self.vectors[f"{who}-00"]], THRESHOLD, **{"population": population} | options
+        )
 
 
 @pytest.fixture(scope="module")
@@ -372,6 +374,15 @@ def test_an_undone_update_leaves_no_trace(world):
     ]:
         with pytest.raises(DataError, match=cause):
             call()
+
+
+def test_a_template_may_take_anothers_population(world):
+    measured, other = world.template("p09"), world.template("p10")
+    shared, without = (world.template("p09", population=population) for population in (other.population, None))
+    for template in (measured, shared, without):
+        template.attempt(world.vectors["p09-01"], 2001, verified=True)
+    scores = [template.score(world.vectors["p09-02"], 2002) for template in (measured, shared, without)]
+    assert scores[0] == scores[1] != scores[2]
 
 
 def test_a_mistyped_date_leaves_no_trace_in_the_apis_template(world):
