@@ -1,7 +1,7 @@
 """What the results show, in a few plain sentences. A claim is made only where its 95% interval supports it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from speaker_age.metrics.summary import Summary
 from speaker_age.report import drift_text
@@ -34,6 +34,11 @@ class _Names:
         return f"{name} ({self._unsaid.pop(name)})" if name in self._unsaid else name
 
 
+def _in_a_row(phrases: Iterable[str]) -> str:
+    *others, last = phrases
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def findings(results: Summary) -> list[str]:
     """How much the years cost, what helped, and what is not established. Flawed systems support no claim."""
     sound = [name for name, groups in results["systems"].items() if name != CONTROL and not groups["all"]["flaws"]]
@@ -53,7 +58,7 @@ def _best_system(results: Summary, sound: list[str], named: _Names) -> list[str]
     rate = f"{cell(systems[best[0]], figure)}%"
     if len(rivals) == 1:
         return [f"The {WORDS[figure]} of {named(best[0])} is {rate}."]
-    return [f"The lowest {WORDS[figure]} observed is {rate}, that of {' and '.join(map(named, best))}."]
+    return [f"The lowest {WORDS[figure]} observed is {rate}, that of {_in_a_row(map(named, best))}."]
 
 
 def _years(results: Summary, sound: list[str], named: _Names) -> list[str]:
@@ -97,8 +102,7 @@ def _comparisons(results: Summary, sound: list[str], named: _Names) -> list[str]
 
     def listed(names: list[str], with_rates: bool) -> str:
         rates = (f" at {results['systems'][name]['all'][figure]:.1f}%" * with_rates for name in names)
-        *others, last = (named(name) + rate for name, rate in zip(names, rates, strict=True))
-        return f"{', '.join(others)} and {last}" if others else last
+        return _in_a_row(named(name) + rate for name, rate in zip(names, rates, strict=True))
 
     return [
         VERDICTS[kind].format(
