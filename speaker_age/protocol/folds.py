@@ -19,6 +19,11 @@ def shuffled_places(names: Sequence[str], strata: ArrayLike, seed: int) -> Ints:
     return places
 
 
+def spread_evenly(count: int, most: int) -> Ints:
+    """At most so many of range(count), with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
 def group_rows(keys: Ints) -> Sequence[Ints]:
     """The rows that share each key, in the keys' order. No key is negative."""
     order = keys.astype(np.min_scalar_type(keys.max(initial=0))).argsort(kind="stable")  # small keys sort by radix

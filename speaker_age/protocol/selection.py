@@ -9,6 +9,7 @@ from speaker_age.arrays import Floats
 from speaker_age.checks import check_count, check_number
 from speaker_age.errors import DataError, examples, log
 from speaker_age.limits import MAX_AGE
+from speaker_age.protocol.folds import spread_evenly
 from speaker_age.protocol.labels import DataDir
 
 SAME_AGE_YEARS = 1.0
@@ -84,7 +85,7 @@ def spread_sessions(data: DataDir, names: Sequence[str], most: int) -> list[str]
     ages = _ages(data, names)
     by_age = sorted(names, key=lambda name: ages.get(name, 0))
     each = list({data.session(name): name for name in by_age}.values())
-    return [each[index] for index in np.linspace(0, len(each) - 1, min(most, len(each))).round().astype(int)]
+    return [each[index] for index in spread_evenly(len(each), most)]
 
 
 def select_chains(data: DataDir, selection: Selection, gender: str | None = None) -> dict[str, list[str]]:

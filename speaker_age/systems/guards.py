@@ -28,6 +28,10 @@ def covered_ages(system: System, gender: str | None) -> list[float] | None:
     return [float(ages.min()), float(ages.max())] if len(ages) else None
 
 
+def _is_covered(age: float, covered: Sequence[float]) -> bool:
+    return covered[0] - AGE_SLACK <= age <= covered[1] + AGE_SLACK
+
+
 def facts_outside(system: System, case: Case) -> Iterator[str]:
     """What is stated of the case: its lapses, gender and ages."""
     informed, genders = system.calibrations.informed, system.scope.genders
@@ -43,7 +47,7 @@ def facts_outside(system: System, case: Case) -> Iterator[str]:
         yield f"the speaker's other age is {unfit[0]:.3g} or {unfit[1]:.3g}, and the system knows neither age"
     if ages := covered_ages(system, case.gender):
         for recording, age in zip(case.recordings, case.ages(), strict=True):
-            if age is not None and not ages[0] - AGE_SLACK <= age <= ages[1] + AGE_SLACK:
+            if age is not None and not _is_covered(age, ages):
                 yield (
                     f"{recording.name}: the speaker's age is {age:.3g}, and the system is calibrated on ages of "
                     f"{ages[0]:.3g} to {ages[1]:.3g}"
@@ -52,7 +56,7 @@ def facts_outside(system: System, case: Case) -> Iterator[str]:
 
 def ages_by_lapse_outside(system: System, case: Case) -> list[float]:
     ages = covered_ages(system, case.gender)
-    return [age for age in case.other_ages() if ages and not ages[0] - AGE_SLACK <= age <= ages[1] + AGE_SLACK]
+    return [age for age in case.other_ages() if ages and not _is_covered(age, ages)]
 
 
 def bands_outside(system: System, speeches: Sequence[Speech]) -> Iterator[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.scoring import EmbeddingScorer
-from speaker_age.protocol.folds import group_rows, shuffled_places
+from speaker_age.protocol.folds import group_rows, shuffled_places, spread_evenly
 from speaker_age.protocol.labels import DataDir
 
 GENDER_CODES = ("", "m", "f")
@@ -78,11 +78,6 @@ def choose_cuts(cuts: Sequence[Cut], data: DataDir) -> list[int]:
         order = np.lexsort((names, -seconds, _times(own, data)))
         chosen += [rows[index] for index in order[spread_evenly(len(order), most)]]
     return chosen
-
-
-def spread_evenly(count: int, most: int) -> Ints:
-    """At most so many of range(count), with the first and the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _times(own: Sequence[Cut], data: DataDir) -> Floats:

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
+from speaker_age.models.backends.transform import unit_length
 from speaker_age.models.gmm.mixture import Gmm
+from speaker_age.protocol.folds import spread_evenly
 from speaker_age.systems.domain import TINY, Domain, Profile, fit_domain
 from speaker_age.systems.extractors import WEIGHT_POWER
-from speaker_age.systems.population import spread_evenly
 
 EMBEDDINGS, CEPSTRA, SUPERVECTORS = "embeddings", "cepstra", "supervectors"  # what a guard judges by
 SHRINKAGE = {EMBEDDINGS: 10.0, CEPSTRA: 1.0, SUPERVECTORS: 1.0}
@@ -35,7 +36,7 @@ def guard_of_cohort(cohort: Floats, owners: Ints, ubm: Gmm) -> Domain | None:
 
 
 def embedding_profile(vectors: Floats) -> Profile:
-    return Profile([vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + TINY)])
+    return Profile([unit_length(vectors)])
 
 
 def cepstral_profile(frames: Floats, frames_per_second: float) -> Profile:

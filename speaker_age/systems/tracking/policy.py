@@ -10,6 +10,7 @@ from speaker_age.decision.operating_point import PairThresholds
 from speaker_age.decision.templates import Population, UpdateRule
 from speaker_age.errors import DataError
 from speaker_age.models.backends.backend import Backend
+from speaker_age.protocol.folds import spread_evenly
 from speaker_age.protocol.trials import Scores, Trials
 from speaker_age.protocol.visits import (
     Utterances,
@@ -52,7 +53,7 @@ class Policy:
 
 def measure_population(backend: Backend, vectors: Vectors, people: Ints) -> Population:
     """`people` holds the row of one utterance of each."""
-    rows = people[np.linspace(0, len(people) - 1, min(len(people), MOST_PEOPLE)).round().astype(int)]
+    rows = people[spread_evenly(len(people), MOST_PEOPLE)]
     return Population.measure(np.arange(len(rows)), vectors.scorer(backend, rows), vectors.dimensions)
 
 
