@@ -92,11 +92,11 @@ def paired(ours: Floats, theirs: Floats) -> Summary:
 
 def compare(system: Evaluation, other: Evaluation) -> Summary:
     """`system` minus, and over, `other`, draw by draw. Both must come from one Evaluator."""
+    same = {name: system.shares_source(other, name) for name in FIGURES}  # then they share their unseen errors too
 
     def contrast(condition: Condition, name: str) -> Summary:
         ours, rival = system.results[condition].figures[name], other.results[condition]
-        same = system.shares_source(other, name)  # then they would share their unseen errors too
-        theirs = (rival.figures if same else rival.as_rival)[name]
+        theirs = (rival.figures if same[name] else rival.as_rival)[name]
         if len(ours) != len(theirs):  # a band's impostors depend on the system, and may be too few for draws
             ours, theirs = ours[:1], theirs[:1]
         return paired(ours, theirs)

@@ -50,16 +50,12 @@ class Template:
         dimensions = len(backend.transform.centre)
         self._backend, self._threshold, self._rule = backend, threshold, UpdateRule(update_threshold=update_threshold)
         self._enrolment = checked_array("enrolment", enrolment, None, dimensions).mean(0)
-        self._population, self._updates = Population(), list[Update]()
+        self.population, self._updates = Population(), list[Update]()
         if isinstance(population, Population):
-            self._population = population
+            self.population = population
         elif population is not None:
             people = checked_array("population", population, None, dimensions)
-            self._population = measure_population(backend, Vectors.nameless(people), np.arange(len(people)))
-
-    @property
-    def population(self) -> Population:
-        return self._population
+            self.population = measure_population(backend, Vectors.nameless(people), np.arange(len(people)))
 
     @property
     def updates(self) -> tuple[Update, ...]:
@@ -105,6 +101,6 @@ class Template:
         size, count = len(members), np.array([len(members)])
         score = Vectors.nameless(np.array([*members, vector])).scorer(self._backend, np.arange(size + 1))
         scores = score(*np.indices((size, size + 1)).reshape(2, -1)).reshape(1, size, -1)
-        pooled = self._population.pool(scores[..., -1], count, self._population.stretch(scores[..., :-1], count))
-        least = self._rule.least_score(np.array([self._threshold]), self._population.mean, scores[:, 0, 0], count == 1)
+        pooled = self.population.pool(scores[..., -1], count, self.population.stretch(scores[..., :-1], count))
+        least = self._rule.least_score(np.array([self._threshold]), self.population.mean, scores[:, 0, 0], count == 1)
         return float(pooled[0]), float(least[0]), vector
