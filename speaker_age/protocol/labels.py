@@ -23,6 +23,7 @@ class DataDir:
     origin: str = ""
     path: Path = Path()  # for messages
     digest: str = ""  # of the tables as they were read
+    covariates: dict[str, dict[str, str]] = field(default_factory=dict)  # name -> utterance -> the value, as text
 
     def role(self, speaker: str) -> str:
         return self.spk2role.get(speaker, "ageing")
@@ -69,6 +70,10 @@ class DataDir:
             name: {key: value for key, value in table.items() if key in (speakers if name[:3] == "spk" else utt2spk)}
             for name, table in vars(self).items()
             if name.startswith(("utt2", "spk2"))
+        }
+        tables["covariates"] = {
+            name: {key: value for key, value in table.items() if key in utt2spk}
+            for name, table in self.covariates.items()
         }
         models = {model: names for model, names in self.model2utt.items() if all(name in utt2spk for name in names)}
         return replace(self, **tables, model2utt=models, controls=self.controls.intersection(utt2spk))
