@@ -13,7 +13,8 @@ import numpy as np
 
 from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.metrics.summary import compare, summarise
-from speaker_age.protocol.trials import Scores, TrialFacts, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts, Trials
 from speaker_age.report.text import align
 
 RATES = ("eer", "hter", "far", "frr")

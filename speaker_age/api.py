@@ -39,9 +39,10 @@ from speaker_age.models.gmm.sampling import FrameStream
 from speaker_age.models.gmm.scoring import score_trials
 from speaker_age.parallel import thread_map
 from speaker_age.protocol.labels import DataDir
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
 from speaker_age.protocol.side_information import Terms
-from speaker_age.protocol.trials import GENDERS, Scores, TrialFacts, Trials
+from speaker_age.protocol.trials import GENDERS, TrialFacts, Trials
 from speaker_age.report.case_page import render_case
 from speaker_age.systems.case import SIDES, Case, Recording, Refused
 from speaker_age.systems.casework import Comparison, compare

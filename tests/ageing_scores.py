@@ -10,8 +10,9 @@ from speaker_age.io.archive.writing import write_archive
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import format_trials
 from speaker_age.io.kinds.scores import format_scores, put_scores
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts
-from speaker_age.protocol.trials import Scores, TrialFacts, Trials
+from speaker_age.protocol.trials import TrialFacts, Trials
 
 LAPSES = (0, 0.5, 8, 16, 24, 32, 40)
 

@@ -6,7 +6,8 @@ from statistics import NormalDist
 import numpy as np
 
 from speaker_age.metrics.drift import DriftSettings, measure_drift
-from speaker_age.protocol.trials import Scores, TrialFacts, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts, Trials
 
 LEVEL, NEW_SESSION, THRESHOLD = 4.5, -1.5, 2.5
 SPEAKER, VISIT, NOISE = 0.6, 0.4, 0.6  # deviations

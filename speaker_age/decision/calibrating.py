@@ -18,8 +18,9 @@ from speaker_age.decision.cross_validation import (
 )
 from speaker_age.protocol.flaws import length_leak
 from speaker_age.protocol.folds import group_rows
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.side_information import TERMS, Terms, draw_terms
-from speaker_age.protocol.trials import Scores, TrialFacts, Trials
+from speaker_age.protocol.trials import TrialFacts, Trials
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.errors import DataError, examples, log
 from speaker_age.protocol.flaws import length_leak
 from speaker_age.protocol.folds import Folds
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.side_information import Terms
-from speaker_age.protocol.trials import GENDER_GROUPS, Scores, TrialFacts
+from speaker_age.protocol.trials import GENDER_GROUPS, TrialFacts
 
 MODEL_FOLDS = 30
 IMPOSTOR_FOLDS = 5

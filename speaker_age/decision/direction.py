@@ -4,7 +4,7 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
-from speaker_age.protocol.trials import Scores
+from speaker_age.protocol.scores import Scores
 
 CLEARLY_BELOW = 0.4  # an AUC
 STANDARD_ERRORS = 3.5  # under 0.5, so that scores at chance are all but never refused

@@ -7,7 +7,8 @@ import numpy as np
 from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, examples
 from speaker_age.protocol.folds import group_rows
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import Trials
 
 LEAST_SPREAD = 1e-12  # of the mean's size: less is rounding
 

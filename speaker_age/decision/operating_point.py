@@ -12,7 +12,8 @@ from speaker_age.decision.cross_validation import Split, TrialSplits, cross_vali
 from speaker_age.errors import DataError, blame
 from speaker_age.protocol.bands import AGE_EDGES, bands
 from speaker_age.protocol.folds import Folds
-from speaker_age.protocol.trials import Scores, TrialFacts
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts
 
 FAR_FOLDS = 10  # of models, and of impostors: about four fifths of the trials set each threshold
 

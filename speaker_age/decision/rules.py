@@ -8,7 +8,8 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats
 from speaker_age.decision.thresholds import min_hter_threshold
-from speaker_age.protocol.trials import Scores, TrialFacts
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from speaker_age.arrays import Floats
 from speaker_age.decision.cross_validation import Split, TrialSplits, cross_validate, margins_as_scores
 from speaker_age.decision.linear import fit_rule, squared_hinge
 from speaker_age.protocol.flaws import label_leak
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.side_information import draw_terms, known_terms
-from speaker_age.protocol.trials import Scores, TrialFacts
+from speaker_age.protocol.trials import TrialFacts
 
 
 def stack(

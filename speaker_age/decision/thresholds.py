@@ -12,7 +12,8 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.cross_validation import Rule, Split, TrialSplits, cross_validate, fold_counts
 from speaker_age.errors import DataError
-from speaker_age.protocol.trials import Scores, TrialFacts
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts
 
 BRANCHES = 16
 RULES = {

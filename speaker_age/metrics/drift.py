@@ -13,7 +13,8 @@ from speaker_age.metrics.rejections import RejectionCurve, predict_rejections
 from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, Visits, ratio_of_sums, without_outliers
 from speaker_age.metrics.summary import Summary, plain
 from speaker_age.protocol.bands import AGE_EDGES, bands
-from speaker_age.protocol.trials import GENDERS, Scores, TrialFacts
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import GENDERS, TrialFacts
 
 DECADE = 10
 SHORTEST_SPAN = 0.25  # years between one speaker's lapses; less gives no slope

@@ -18,7 +18,8 @@ from speaker_age.metrics.intervals import FEWEST_SPEAKERS, Resamples, Tally, wor
 from speaker_age.metrics.losses import roc_losses
 from speaker_age.parallel import slices, thread_map
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES
-from speaker_age.protocol.trials import Scores, TrialFacts, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts, Trials
 
 FIGURES = ("eer", "hter", "far", "frr", "min_dcf", "act_dcf", "cllr", "min_cllr", "auc")
 PERCENT = ("eer", "hter", "far", "frr")

@@ -10,7 +10,8 @@ from speaker_age.metrics.drift import DriftSettings, has_lapses, measure_drift
 from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.metrics.summary import Summary, describe_method, summarise
 from speaker_age.protocol.labels import DataDir
-from speaker_age.protocol.trials import GENDERS, Scores, TrialFacts
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import GENDERS, TrialFacts
 from speaker_age.report import content, results
 from speaker_age.report.findings import findings
 

@@ -10,7 +10,8 @@ from speaker_age.arrays import Bools, Floats
 from speaker_age.decision.rules import Decision
 from speaker_age.metrics.slopes import Lines
 from speaker_age.metrics.summary import Summary
-from speaker_age.protocol.trials import Scores, TrialFacts
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts
 
 CURVE_POINTS = 1000  # for each class
 PANEL_POINTS = 60  # for each class

@@ -8,7 +8,7 @@ from drifting import NEW_SESSION, THRESHOLD, drifting, true_frr
 
 from speaker_age import api
 from speaker_age.errors import DataError
-from speaker_age.protocol.trials import Scores
+from speaker_age.protocol.scores import Scores
 from speaker_age.report.drift_text import as_text
 
 

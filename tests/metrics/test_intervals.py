@@ -14,7 +14,8 @@ from speaker_age.metrics.evaluation import FIGURES, Evaluator, Settings
 from speaker_age.metrics.intervals import Rate, error_rate_interval
 from speaker_age.metrics.losses import roc_losses
 from speaker_age.metrics.summary import compare, summarise
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import Trials
 from speaker_age.report.text import cell
 
 BENCH = runpy.run_path(str(Path(__file__).parents[2] / "bench" / "interval_coverage.py"))

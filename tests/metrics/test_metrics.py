@@ -10,7 +10,8 @@ from speaker_age.metrics.conditions import ALL, Condition
 from speaker_age.metrics.detection import Costs
 from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.metrics.summary import beats_chance, compare, summarise
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import Trials
 
 
 def figures(values, labels, threshold=None, **settings):

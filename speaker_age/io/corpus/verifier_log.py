@@ -19,7 +19,8 @@ from speaker_age.io.formats.sheets import open_sheet
 from speaker_age.io.formats.trial_columns import LABEL_TITLES, SCORE_TITLES
 from speaker_age.io.formats.trial_lists import parse_labels
 from speaker_age.protocol.labels import DataDir
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import Trials
 
 ENROLMENT_TITLES = [
     *(f"{word} {word}_date {word}_time {word}_year date_of_{word}" for word in ("enrolment", "enrollment")),

@@ -14,7 +14,8 @@ from speaker_age.io.archive.writing import Writer
 from speaker_age.io.formats.names import NameColumn, compact, hashes, locate
 from speaker_age.io.formats.trial_lists import pair_keys, read_score_text, read_trials
 from speaker_age.parallel import slices
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import Trials
 
 MARGINS = ("margins", "margins_within_gender")  # stored as [N, draws], so that shards join along the trials
 LINES_PER_BLOCK = 1 << 16

@@ -11,7 +11,8 @@ from speaker_age.decision.templates import Population, UpdateRule
 from speaker_age.errors import DataError
 from speaker_age.models.backends.backend import Backend
 from speaker_age.protocol.folds import spread_evenly
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import Trials
 from speaker_age.protocol.visits import (
     Utterances,
 )

@@ -13,8 +13,9 @@ from speaker_age.io.formats import names
 from speaker_age.io.formats import text as table_text
 from speaker_age.io.formats.trial_lists import format_trials, read_trials
 from speaker_age.io.kinds.scores import read_scores, scores_for
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.trials import Trials
 
 KEY = "a 007 target\na é nontarget\n13 é target\n"
 SCORES = "a 007 1.5\na é -2\n13 é 3e-1\n"

@@ -20,9 +20,9 @@ from speaker_age.io.kinds.calibrations import calibrations_of
 from speaker_age.io.kinds.keyed import training_speakers
 from speaker_age.io.kinds.scores import put_scores, read_scores
 from speaker_age.protocol.flaws import training_flaw
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.side_information import terms_to_apply
 from speaker_age.protocol.trial_facts import trial_facts
-from speaker_age.protocol.trials import Scores
 
 
 @stage

@@ -15,9 +15,10 @@ from speaker_age.io.archive.reading import is_archive, open_archive
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.scores import put_scores, read_keyed_scores
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.side_information import TERMS
 from speaker_age.protocol.trial_facts import trial_facts
-from speaker_age.protocol.trials import Scores, TrialFacts
+from speaker_age.protocol.trials import TrialFacts
 
 
 def names_among(allowed: Sequence[str]) -> Callable[[str], list[str]]:

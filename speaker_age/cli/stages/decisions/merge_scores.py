@@ -22,7 +22,7 @@ from speaker_age.io.archive.output import Output
 from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.kinds.scores import put_scores, read_scores
 from speaker_age.io.ownership import MOVE_IT
-from speaker_age.protocol.trials import join_scores
+from speaker_age.protocol.scores import join_scores
 
 FROM_OUTPUT = "from_output"  # an input's place, which neither the working directory nor a move of both changes
 

@@ -13,7 +13,7 @@ from speaker_age.errors import DataError, blame, log
 from speaker_age.io.archive.reading import Archive, joint_lineage
 from speaker_age.io.formats.tables import read_ids
 from speaker_age.io.kinds.scores import put_scores, read_scores
-from speaker_age.protocol.trials import Scores
+from speaker_age.protocol.scores import Scores
 
 cohort_option = path_option(
     "--cohort", "TABLE", "Count only the cohort members in this table, so that one archive may hold all the scores."

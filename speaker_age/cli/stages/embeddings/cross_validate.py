@@ -20,8 +20,8 @@ from speaker_age.errors import DataError, blame, examples, log
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.scores import put_scores
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts
-from speaker_age.protocol.trials import Scores
 
 
 @stage

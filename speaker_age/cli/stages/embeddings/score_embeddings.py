@@ -21,7 +21,7 @@ from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.keyed import training_speakers
 from speaker_age.io.kinds.scores import put_scores
 from speaker_age.protocol.flaws import training_flaw
-from speaker_age.protocol.trials import Scores
+from speaker_age.protocol.scores import Scores
 
 
 @stage

@@ -42,8 +42,9 @@ from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.scores import read_keyed_scores, read_similarities
 from speaker_age.io.ownership import Ledger
 from speaker_age.metrics.evaluation import Evaluator, Settings
+from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts
-from speaker_age.protocol.trials import Scores, Trials
+from speaker_age.protocol.trials import Trials
 from speaker_age.report import results
 from speaker_age.report.assembly import assemble
 from speaker_age.report.codes import with_codes

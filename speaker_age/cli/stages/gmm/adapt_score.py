@@ -31,7 +31,7 @@ from speaker_age.io.kinds.trial_rows import locate_trials
 from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.gmm.mixture import uses_beam
 from speaker_age.protocol.flaws import training_flaw
-from speaker_age.protocol.trials import Scores
+from speaker_age.protocol.scores import Scores
 
 
 @stage

@@ -1,0 +1,62 @@
+"""The scores of a trial list, with the decisions that a stage has made on them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.errors import DataError
+from speaker_age.protocol.trials import Trials, join_trials
+
+
+@dataclass(frozen=True)
+class Scores:
+    trials: Trials
+    values: Floats  # [N]
+    calibrated: bool = False  # the values are natural-log likelihood ratios
+    # What a cross-validated decision stage adds. A trial is accepted where its margin is 0 or more.
+    margins: Floats | None = None  # [draws, N], from a rule trained on both genders; one draw unless lapses are drawn
+    margins_within_gender: Floats | None = None  # [draws, N], from a rule trained on the trial's own gender
+    rule: str = ""  # where the margins come from, in words
+    is_threshold: bool = False  # a margin is the score minus a threshold
+    operating_point: Mapping[str, Any] | None = None  # the `far` that the margins aim at, and thresholds that give it
+    lapses: Floats | None = None  # [N]: those that made the values, and the first draw's margins
+    flaws: tuple[str, ...] = ()  # why error rates from these scores are optimistic
+    includes_lapse: bool = False  # the values come from a calibration or classifier that was given the lapse
+
+    def flawed(self, flaws: Iterable[str]) -> "Scores":
+        return replace(self, flaws=tuple(dict.fromkeys([*self.flaws, *flaws])))
+
+    def select(self, chosen: Bools | Ints) -> "Scores":
+        pooled, within = (
+            None if both is None else both[:, chosen] for both in (self.margins, self.margins_within_gender)
+        )
+        trials, values = self.trials.select(chosen), self.values[chosen]
+        lapses = None if self.lapses is None else self.lapses[chosen]
+        return replace(self, trials=trials, values=values, lapses=lapses, margins=pooled, margins_within_gender=within)
+
+
+def join_scores(parts: Sequence[Scores]) -> Scores:
+    """Of different trials. Decisions are kept, so the parts must all have the same kind."""
+    if len({(part.rule, part.margins is None, part.margins_within_gender is None) for part in parts}) > 1:
+        rules = dict.fromkeys(part.rule or "undecided" for part in parts)
+        raise DataError(f"they are decided differently ({' against '.join(rules)}); merge first, and decide afterwards")
+    trials = join_trials([part.trials for part in parts])
+    pairs = trials.model_index * len(trials.tests) + trials.test_index
+    _, first, counts = np.unique(pairs, return_index=True, return_counts=True)
+    if counts.max(initial=0) > 1:
+        raise DataError(f"more than one holds the trial {trials.name(first[counts.argmax()])}")
+    joined: dict[str, Any] = {"values": np.hstack([part.values for part in parts])}
+    for name in ("margins", "margins_within_gender"):
+        if margins := [own for part in parts if (own := getattr(part, name)) is not None]:
+            draws = math.lcm(*map(len, margins))  # repeating a part's draws leaves its mean errors as they are
+            joined[name] = np.hstack([np.tile(own, (draws // len(own), 1)) for own in margins])
+    lapses = [part.lapses for part in parts if part.lapses is not None]
+    joined["lapses"] = np.hstack(lapses) if len(lapses) == len(parts) else None
+    joined |= {"calibrated": all(part.calibrated for part in parts)}
+    if len(parts) > 1 and (point := parts[0].operating_point):  # each part has a threshold of its own
+        joined["operating_point"] = {"far": point["far"], "threshold": None, "by_age": {}}
+    return replace(parts[0], trials=trials, **joined).flawed(flaw for part in parts for flaw in part.flaws)
