@@ -29,7 +29,7 @@ def encode(path, codec, samples=None, rate=16000, format=None, tracks=1, repeats
     with av.open(str(path), "w", format, options=options) as container:
         streams = [container.add_stream(codec, rate, {"strict": "-2"}, layout=layout) for _ in range(tracks)]
         for stream in streams:
-            stream.bit_rate = 48000 * len(rows)
+            stream.codec_context.bit_rate = 48000 * len(rows)
             frame = av.AudioFrame.from_ndarray(rows, "fltp", layout)
             frame.rate, frame.pts = rate, 0
             packets = [*stream.encode(frame), *stream.encode(None)]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, groupby
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import av
 import numpy as np
@@ -23,7 +23,9 @@ FORMATS = (
     "aac,ac3,aiff,alaw,amr,ape,asf,au,avi,caf,dss,eac3,flac,flv,g722,g729,gsm,ilbc,loas,matroska,mov,mp3,mpeg,mpegts,"
     "mulaw,ogg,qcp,tta,w64,wav,wv"
 )
-SEALED = {"format_whitelist": FORMATS, "protocol_whitelist": "none", "enable_drefs": "0"}
+SEALED = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
+# Tags need not be UTF-8. PyAV 18, which Python 3.11 gets, must be told so; later versions have no such argument.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 MAX_JUNK_BYTES = 1 << 14
 MAX_COPY_ERROR = 0.04  # of the energy
 SLACK_SECONDS = 0.2  # codecs' delays and padding
@@ -100,13 +102,15 @@ class MediaSound(Sound):
             self._cleanup.close()
 
     def _open(self, part: range) -> None:
-        options = SEALED | {"ignore_length": str(int(self._to_the_end))}
+        options = dict(SEALED)  # PyAV warns of an option that the file's format doesn't have
+        if self._to_the_end:
+            options["ignore_length"] = "1"
         if self._raw_format in ("mulaw", "alaw"):
             options["sample_rate"] = "8000"
         file = _Window(self.descriptor, part)
         try:
             self._container = av.open(
-                file, "r", self._raw_format, container_options=options, metadata_errors="ignore", io_open=_open_nothing
+                file, "r", self._raw_format, container_options=options, io_open=_open_nothing, **ANY_TAGS
             )
         except av.FFmpegError as error:
             raise UnknownFormat(f"damaged, truncated or in an unknown codec: {error.strerror}") from None
