@@ -14,6 +14,7 @@ from speaker_age.protocol.side_information import Terms
 # finite when a small training set has no errors, and fades as the set grows.
 SCORE_DEVIATION, TERM_DEVIATION = 10.0, 2.0
 LAPSE_CURVES = ("lapse-squared", "score-lapse")  # terms that are made from the lapse
+ROUNDING = 1e-4
 ELUB_STEP = 0.01 * np.log(10)
 
 
@@ -25,7 +26,7 @@ class Calibration:
     bounds: Sequence[float]  # [least, most] log ratio
 
     def outside(self, name: str, values: Floats) -> Bools:
-        return (values < self.ranges[name][0] - 1e-4) | (values > self.ranges[name][1] + 1e-4)
+        return ~within(values, self.ranges[name])
 
     def apply(self, scores: Floats, terms: Terms, clamp: bool = False) -> Floats:
         """Log ratios. A lapse beyond the trained range is refused, unless `clamp` takes the longest within it."""
@@ -46,6 +47,11 @@ class Calibration:
     def unbounded(self, scores: Floats, terms: Terms) -> Floats:
         """Terms are held within the trained ranges, never extrapolated."""
         return _features(scores, terms, self.ranges, self.weights) @ list(self.weights.values()) + self.bias
+
+
+def within(values: Floats | float, trained: Sequence[float]) -> Bools:
+    """Whether the values lie in a trained range [least, most], but for the rounding of float32."""
+    return np.logical_and(values >= trained[0] - ROUNDING, values <= trained[1] + ROUNDING)
 
 
 def _features(scores: Floats, terms: Terms, ranges: Mapping[str, Sequence[float]], names: Iterable[str]) -> Floats:

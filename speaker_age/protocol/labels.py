@@ -3,8 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from speaker_age.errors import blame
+from speaker_age.protocol.recordings import Recordings
 
 
 @dataclass(frozen=True)
@@ -18,12 +22,26 @@ class DataDir:
     spk2role: dict[str, str] = field(default_factory=dict)
     utt2dur: dict[str, float] = field(default_factory=dict)
     model2utt: dict[str, list[str]] = field(default_factory=dict)
-    utt2session: dict[str, str] = field(default_factory=dict)  # an utterance without one is a sitting of its own
+    utt2session: dict[str, str] = field(default_factory=dict)  # an utterance without one is a session of its own
     controls: frozenset[str] = frozenset()
     origin: str = ""
     path: Path = Path()  # for messages
     digest: str = ""  # of the tables as they were read
     covariates: dict[str, dict[str, str]] = field(default_factory=dict)  # name -> utterance -> the value, as text
+
+    @cached_property
+    def recordings(self) -> Recordings:
+        """The same facts as one table, with each speaker's recordings on one clock."""
+        with blame(self.path):
+            return Recordings.of(
+                self.utt2spk,
+                dates=self.utt2date,
+                ages=self.utt2age,
+                sessions=self.utt2session,
+                seconds=self.utt2dur,
+                genders=self.spk2gender,
+                covariates=self.covariates,
+            )
 
     def role(self, speaker: str) -> str:
         return self.spk2role.get(speaker, "ageing")

@@ -52,13 +52,11 @@ def draw_terms(
         np.argsort(np.argsort(np.array(list(side), object)))[index]
         for side, index in ((trials.models, trials.model_index), (trials.tests, trials.test_index))
     )
-    order = np.lexsort((tests, models))
-    targets, impostors, rng = order[genuine[order]], order[is_impostor[order]], np.random.default_rng(seed)
+    order, rng = np.lexsort((tests, models)), np.random.default_rng(seed)
+    targets, impostors = order[genuine[order]], order[is_impostor[order]]
 
     def draw() -> Terms:
-        source = np.arange(len(trials))
-        source[impostors] = targets[_draw_donors(models[targets], models[impostors], rng)]
-        drawn = {name: values[source] for name, values in terms.items()}
+        drawn = lend_terms(terms, models, targets, impostors, rng)
         if uniform and "lapse" in terms:
             drawn["lapse"][impostors] = rng.uniform(
                 terms["lapse"][targets].min(), terms["lapse"][targets].max(), len(impostors)
@@ -66,6 +64,19 @@ def draw_terms(
         return drawn
 
     return [draw() for _ in range(max(1, min(draws, MOST_DRAWN_TRIALS // len(trials))))]
+
+
+def lend_terms(
+    terms: Terms, models: Ints, targets: Ints, impostors: Ints, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """One draw: the terms [N], with each of the trials `impostors` taking those of one of the trials `targets`.
+
+    `models` [N] numbers each trial's enrolment. An impostor takes a target of its own model where it can.
+    """
+    targets, impostors = (rows[models[rows].argsort(kind="stable")] for rows in (targets, impostors))
+    source = np.arange(len(models))
+    source[impostors] = targets[_draw_donors(models[targets], models[impostors], rng)]
+    return {name: values[source] for name, values in terms.items()}
 
 
 def terms_to_apply(names: Sequence[str], trials: Trials, facts: TrialFacts, data: DataDir, seed: int) -> Terms:

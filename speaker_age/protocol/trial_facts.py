@@ -1,60 +1,63 @@
-"""Who speaks in each trial, at what age and after how many years, from a data directory."""
+"""The trials' view of the table of recordings: who speaks in each trial, at what age and after how many years."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Collection, Iterable, Sequence
+from itertools import count, repeat
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats
+from speaker_age.arrays import Bools, Ints
 from speaker_age.errors import DataError, blame, examples, log
 from speaker_age.parallel import slices
+from speaker_age.protocol.clock import lapse
+from speaker_age.protocol.covariates import TrialCovariate
 from speaker_age.protocol.labels import DataDir
+from speaker_age.protocol.recordings import Recordings
 from speaker_age.protocol.speakers import Speakers
 from speaker_age.protocol.trials import TrialFacts, Trials
 
 BLOCK_TRIALS = 1 << 20
 
 
-def trial_facts(data: DataDir, trials: Trials) -> TrialFacts:
+def trial_facts(data: DataDir, trials: Trials, covariates: Iterable[str] = ()) -> TrialFacts:
     """A model is looked up in model2utt, else as an utterance, else as a speaker enrolled on their earliest recording.
 
-    A lapse is the test's date minus the enrolment's. Without dates, one speaker's two ages give it.
+    `covariates` names those that the facts should hold.
     """
-    resolver = Speakers(data.utt2spk)
+    table, resolver = data.recordings, Speakers(data.utt2spk)
     with blame(data.path):
+        named = {name: table.covariate(name) for name in covariates}
         enrolments = _enrolments(data, trials)
         owners = [
             resolver.of_model(*entry) if entry[1] else "" for entry in zip(trials.models, enrolments, strict=True)
         ]
-    model_ages, model_dates = (
-        np.array([_mean(table, own) for own in enrolments]) for table in (data.utt2age, data.utt2date)
-    )
-    test_owners = resolver.of_utterances(trials.tests)
-    speakers = sorted({*owners, *test_owners} - {""})
-    number = {speaker: index for index, speaker in enumerate(speakers)}
-    model_speaker = np.array([number.get(owner, -1) for owner in owners], np.int32)[trials.model_index]
-    test_speaker = np.fromiter(map(number.get, test_owners, repeat(-1)), np.int32)[trials.test_index]
+    groups = table.rows_of_groups(enrolments)
+    enrolled, tested = table.enrolments(trials.models, groups), table.take(trials.tests)
+    models, tests = trials.model_index, trials.test_index
 
-    test_ages, test_dates = _look_up(data.utt2age, trials.tests), _look_up(data.utt2date, trials.tests)
-    lapse = np.empty(len(trials), np.float32)
+    speakers = sorted({*owners, *(table.speakers[n] for n in np.unique(tested.speaker[tested.speaker >= 0]))} - {""})
+    number = dict(zip(speakers, count()))
+    model_speaker = np.fromiter(map(number.get, owners, repeat(-1)), np.int32)[models]
+    test_speaker = np.fromiter(map(number.get, [*table.speakers, ""], repeat(-1)), np.int32)[tested.speaker][tests]
+
+    lapses = np.empty(len(trials), np.float32)
     for block in slices(len(trials), BLOCK_TRIALS):
-        models, tests = trials.model_index[block], trials.test_index[block]
-        years = test_dates[tests] - model_dates[models]
-        by_age = np.isnan(years) & (model_speaker[block] == test_speaker[block])
-        years[by_age] = test_ages[tests[by_age]] - model_ages[models[by_age]]
-        lapse[block] = years.round(6)  # 32.3 - 31.3 is a whole year
+        lapses[block] = lapse(enrolled.times[models[block]], tested.times[tests[block]])
 
     facts = TrialFacts(
         speakers=speakers,
         model_speaker=model_speaker,
         test_speaker=test_speaker,
-        gender=np.array([data.spk2gender.get(owner, "") for owner in owners], "U1")[trials.model_index],
-        enrolment_age=model_ages.astype(np.float32)[trials.model_index],
-        lapse=lapse,
-        duration=_look_up(data.utt2dur, trials.tests).astype(np.float32)[trials.test_index],
-        same_session=_same_session(data, trials, enrolments, model_speaker == test_speaker),
-        enrolment_date=model_dates.astype(np.float32)[trials.model_index] if data.utt2date else None,
+        gender=np.array([data.spk2gender.get(owner, "") for owner in owners], "U1")[models],
+        enrolment_age=enrolled.age.astype(np.float32)[models],
+        lapse=lapses,
+        duration=tested.seconds.astype(np.float32)[tests],
+        same_session=_same_session(table, groups, tested.session, trials, model_speaker == test_speaker),
+        enrolment_date=enrolled.date.astype(np.float32)[models] if data.utt2date else None,
+        enrolment_time=enrolled.times.years.astype(np.float32)[models],
+        covariates={
+            name: TrialCovariate(values.pooled(groups)[models], tested.covariate(name)[tests])
+            for name, values in named.items()
+        },
     )
     _log_doubts(data, trials, facts)
     return facts
@@ -68,12 +71,6 @@ def implied_labels(trials: Trials, facts: TrialFacts) -> Bools:
             f"{trials.name(int(unknown.argmax()))}"
         )
     return facts.model_speaker == facts.test_speaker
-
-
-def _look_up(table: Mapping[str, float], keys: Sequence[str]) -> Floats:
-    if not table:
-        return np.broadcast_to(np.nan, len(keys))
-    return np.fromiter(map(table.get, keys, repeat(math.nan)), float, len(keys))
 
 
 def _enrolments(data: DataDir, trials: Trials) -> list[list[str]]:
@@ -94,7 +91,7 @@ def _enrolments(data: DataDir, trials: Trials) -> list[list[str]]:
             "these models of the trials are not utterances or speakers of utt2spk, nor lists of its utterances in "
             f"model2utt: {examples(unknown)}"
         )
-    earliest = {index: _earliest(data, spk2utt[trials.models[index]]) for index in others}
+    earliest = {index: _earliest(data.recordings, spk2utt[trials.models[index]]) for index in others}
     tested = _tested_pairs(trials, {name for names in earliest.values() for name in names}, earliest)
     for index, names in earliest.items():
         found[index] = [name for name in names if (index, name) not in tested][:1]
@@ -107,13 +104,10 @@ def _enrolments(data: DataDir, trials: Trials) -> list[list[str]]:
     return [own or [trials.models[index]] if index in earliest else own for index, own in enumerate(found)]
 
 
-def _earliest(data: DataDir, names: Sequence[str]) -> list[str]:
-    """Those of the earliest date, or else age; none if neither is known."""
-    for table in (data.utt2date, data.utt2age):
-        if times := [table[name] for name in names if name in table]:
-            first = min(times)
-            return [name for name in names if table.get(name) == first]
-    return []
+def _earliest(table: Recordings, names: Sequence[str]) -> list[str]:
+    """Of one speaker's recordings, those of the earliest time; none if no time is known."""
+    years = table.times.years[table.rows(names)]
+    return [names[index] for index in np.flatnonzero(years == np.fmin.reduce(years)).tolist()]
 
 
 def _tested_pairs(trials: Trials, tests: Collection[str], models: Collection[int]) -> set[tuple[int, str]]:
@@ -127,22 +121,15 @@ def _tested_pairs(trials: Trials, tests: Collection[str], models: Collection[int
     )
 
 
-def _same_session(data: DataDir, trials: Trials, enrolments: Sequence[Sequence[str]], same_speaker: Bools) -> Bools:
-    number: dict[str, int] = {}
-    enrolled = [
-        (model << 32) + number.setdefault(data.session(name), len(number))
-        for model, own in enumerate(enrolments)
-        for name in own
-    ]
-    sessions = np.fromiter(map(number.get, map(data.session, trials.tests), repeat(-1)), np.int32)[trials.test_index]
-    marked = same_speaker & (sessions >= 0)
-    marked[marked] = np.isin((trials.model_index[marked].astype(np.int64) << 32) + sessions[marked], enrolled)
+def _same_session(
+    table: Recordings, enrolments: Sequence[Sequence[int]], test_sessions: Ints, trials: Trials, same_speaker: Bools
+) -> Bools:
+    sessions = table.session.tolist()
+    enrolled = [(model << 32) + sessions[row] for model, rows in enumerate(enrolments) for row in rows]
+    marked = same_speaker & (test_sessions >= 0)[trials.test_index]
+    pairs = (trials.model_index[marked].astype(np.int64) << 32) + test_sessions[trials.test_index[marked]]
+    marked[marked] = np.isin(pairs, enrolled)
     return marked
-
-
-def _mean(table: Mapping[str, float], keys: Iterable[str]) -> float:
-    known = [table[key] for key in keys if key in table]
-    return sum(known) / len(known) if known else math.nan
 
 
 def _log_doubts(data: DataDir, trials: Trials, facts: TrialFacts) -> None:

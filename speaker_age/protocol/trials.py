@@ -1,11 +1,13 @@
 """Trial lists and keys as arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.protocol.covariates import TrialCovariate
 
 GENDERS = {"m": "male", "f": "female"}
 GENDER_GROUPS = GENDERS | {"": "unknown-gender"}
@@ -67,7 +69,7 @@ def _join_names(sides: Sequence[tuple[Sequence[str], Ints]]) -> tuple[list[str],
 
 @dataclass(frozen=True)
 class TrialFacts:
-    """What a data directory knows of each of N trials. NaN, -1 and "" mean unknown."""
+    """What the table of recordings knows of each of N trials. NaN, -1 and "" mean unknown."""
 
     speakers: Sequence[str]
     model_speaker: Ints  # [N], into `speakers`
@@ -76,5 +78,16 @@ class TrialFacts:
     enrolment_age: Floats  # [N], years: the model's speaker at enrolment
     lapse: Floats  # [N], years from enrolment to test; unknown for an impostor without dates
     duration: Floats  # [N], seconds of speech in the test
-    same_session: Bools  # [N]: one speaker, whose test comes from a sitting that the model was enrolled on
+    same_session: Bools  # [N]: one speaker, whose test comes from a session that the model was enrolled on
     enrolment_date: Floats | None = None  # [N], years, where the data has dates
+    enrolment_time: Floats | None = None  # [N], years on the clock of the model's speaker
+    covariates: Mapping[str, TrialCovariate] = field(default_factory=dict)  # those that were asked for
+
+    @classmethod
+    def given(cls, speakers: Sequence[str], model_speaker: Ints, test_speaker: Ints, **known: Any) -> "TrialFacts":
+        """Without a table of recordings. Whatever `known` doesn't give, by the name of its field, is unknown."""
+        count = len(model_speaker)
+        unknown: dict[str, Any] = dict.fromkeys(("enrolment_age", "lapse", "duration"), np.broadcast_to(np.nan, count))
+        unknown |= {"gender": np.full(count, ""), "same_session": np.zeros(count, bool)}
+        unknown["enrolment_time"] = known.get("enrolment_age", unknown["enrolment_age"])
+        return cls(speakers, model_speaker, test_speaker, **unknown | known)

@@ -162,8 +162,8 @@ def test_facts_of_the_three_kinds_of_model(tmp_path, caplog, monkeypatch):
     data = read_data_dir(tmp_path)
     pairs = [("a", "a3"), ("a2", "a3"), ("both", "a3"), ("a2", "b1"), ("a2", "c1"), ("b", "stranger")]
     facts = trial_facts(data, Trials.of_pairs(pairs))
-    np.testing.assert_array_equal(facts.lapse, [18, 18, 18.5, np.nan, 12.5, np.nan])
-    np.testing.assert_allclose(facts.enrolment_age, [32.3, 32.3, 31.8, 32.3, 32.3, 70], rtol=1e-6)
+    np.testing.assert_array_equal(facts.lapse, [19, 18, 18.5, np.nan, 12.5, np.nan])
+    np.testing.assert_allclose(facts.enrolment_age, [31.3, 32.3, 31.8, 32.3, 32.3, 70], rtol=1e-6)
     assert facts.test_speaker.tolist() == [0, 0, 0, 1, 2, -1]
     assert facts.gender.tolist() == ["f"] * 5 + [""]
     assert facts.duration[1] == 9.5
