@@ -23,9 +23,9 @@ from speaker_age.errors import DataError
 from speaker_age.io.corpus.cases import Exhibit, read_exhibits
 from speaker_age.io.corpus.manifest import read_manifest
 from speaker_age.io.kinds.systems import read_system
-from speaker_age.systems.case import KNOWN, QUESTIONED, Case
-from speaker_age.systems.casework import compare
-from speaker_age.systems.system import System
+from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case
+from speaker_age.systems.casework.comparing import compare
+from speaker_age.systems.casework.system import System
 
 MOST_PAIRS = {"same": 60, "different": 300}
 REASONS = "too little speech|too few|unlike the calibration's \\w+|another person|bandwidth|same audio|below"

@@ -44,8 +44,8 @@ from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
 from speaker_age.protocol.side_information import Terms
 from speaker_age.protocol.trials import GENDERS, TrialFacts, Trials
 from speaker_age.report.case_page import render_case
-from speaker_age.systems.case import SIDES, Case, Recording, Refused
-from speaker_age.systems.casework import Comparison, compare
+from speaker_age.systems.casework.case import SIDES, Case, Recording, Refused
+from speaker_age.systems.casework.comparing import Comparison, compare
 from speaker_age.systems.extractors import IvectorExtractor
 from speaker_age.systems.neural import LOWEST_RATE, Begun
 from speaker_age.systems.tracking.template import Template

@@ -1,1 +1,1 @@
-"""An extractor, a back end and a calibration as one, and casework with it."""
+"""Whole verifiers: the extractors, and casework and tracking with them."""

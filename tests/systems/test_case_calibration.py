@@ -13,11 +13,11 @@ from speaker_age.models.backends.backend import Backend, Choices, Compensation
 from speaker_age.models.backends.scoring import EmbeddingScorer
 from speaker_age.models.backends.transform import Transform
 from speaker_age.protocol.labels import DataDir
-from speaker_age.systems import wording
-from speaker_age.systems.case import Refused
-from speaker_age.systems.matching import Conditions, MatchedTrials, match_trials, piece_count
-from speaker_age.systems.population import Cut, choose_cuts, score_population
-from speaker_age.systems.weighing import MatchedCalibration
+from speaker_age.systems.casework import wording
+from speaker_age.systems.casework.case import Refused
+from speaker_age.systems.casework.matching import Conditions, MatchedTrials, match_trials, piece_count
+from speaker_age.systems.casework.population import Cut, choose_cuts, score_population
+from speaker_age.systems.casework.weighing import MatchedCalibration
 
 WIDE = (16000, 16000)
 

@@ -7,9 +7,9 @@ from sounds import by_telephone, speech
 from speaker_age.frontend.bandwidth import BandMeter
 from speaker_age.frontend.features import timed_features
 from speaker_age.frontend.settings import FrontEnd
-from speaker_age.systems.case import Recording, Speech
-from speaker_age.systems.domain import Profile, Spread, fit_domain
-from speaker_age.systems.same_audio import shared_audio
+from speaker_age.systems.casework.case import Recording, Speech
+from speaker_age.systems.casework.domain import Profile, Spread, fit_domain
+from speaker_age.systems.casework.same_audio import shared_audio
 
 
 @pytest.mark.parametrize("count", [8, 80])

@@ -13,7 +13,7 @@ from speaker_age.io.corpus import manifest, values
 from speaker_age.io.corpus.dates import date_columns
 from speaker_age.io.digests import file_sha256, file_state
 from speaker_age.io.formats.sheets import open_sheet
-from speaker_age.systems.case import SIDES, Case, Recording
+from speaker_age.systems.casework.case import SIDES, Case, Recording
 
 TITLES = {"side": "| role", "date": f"year {manifest.TITLES['year']}"} | {
     name: manifest.TITLES[name] for name in ("path", "start", "end", "channel", "age", "gender", "session")

@@ -1,4 +1,4 @@
-"""The recordings that a calibration enrolled on and tested, from an archive of each side, for systems/packing.py."""
+"""The recordings that a calibration enrolled on and tested, from an archive of each side."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,10 +6,10 @@ from speaker_age.arrays import Floats
 from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.features import Features, front_end_of
 from speaker_age.parallel import thread_map
-from speaker_age.systems.domain import Profile
+from speaker_age.systems.casework.domain import Profile
+from speaker_age.systems.casework.population import Cut
+from speaker_age.systems.casework.profiles import CEPSTRA, EMBEDDINGS, cepstral_profile, embedding_profile
 from speaker_age.systems.extractors import FrameExtractor
-from speaker_age.systems.population import Cut
-from speaker_age.systems.profiles import CEPSTRA, EMBEDDINGS, cepstral_profile, embedding_profile
 
 
 class EmbeddedCuts:

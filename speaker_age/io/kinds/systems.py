@@ -20,7 +20,10 @@ from speaker_age.io.ownership import toolkit_digest
 from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.gmm.posteriors import Mixture
 from speaker_age.models.network import Network
-from speaker_age.systems.domain import Domain, Spread
+from speaker_age.systems.casework.domain import Domain, Spread
+from speaker_age.systems.casework.population import Population
+from speaker_age.systems.casework.profiles import SUPERVECTORS, guard_of_cohort
+from speaker_age.systems.casework.system import Scope, System
 from speaker_age.systems.extractors import (
     CepstralExtractor,
     Extractor,
@@ -29,9 +32,6 @@ from speaker_age.systems.extractors import (
     SupervectorExtractor,
 )
 from speaker_age.systems.neural import NeuralExtractor
-from speaker_age.systems.population import Population
-from speaker_age.systems.profiles import SUPERVECTORS, guard_of_cohort
-from speaker_age.systems.system import Scope, System
 
 SCOPE_DETAILS = ("speech_seconds", "sample_rates", "bandwidths", "genders", "judged_by")
 DOMAIN_DETAILS = ("oddness_weights", "oddness_limit", "doubt_weights", "doubt_limit")

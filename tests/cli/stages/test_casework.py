@@ -25,8 +25,8 @@ from speaker_age.io.kinds import systems
 from speaker_age.io.kinds.calibration_cuts import FeatureCuts
 from speaker_age.io.kinds.features import Features
 from speaker_age.io.kinds.scores import read_scores
-from speaker_age.systems import casework
-from speaker_age.systems.packing import survey
+from speaker_age.systems.casework import comparing as casework
+from speaker_age.systems.casework.packing import survey
 
 pytestmark = pytest.mark.xdist_group("casework")
 

@@ -10,7 +10,7 @@ from input_files import write_audio, write_tables
 from sounds import sound, speech
 
 from speaker_age.io.kinds.features import Features, front_end_of
-from speaker_age.systems import casework
+from speaker_age.systems.casework import comparing as casework
 
 RELEASED = Path(__file__).parents[2] / "io/archive/released/version-1"
 NOT_SPEECH = {"dither": "steady noise", "white": "steady noise", "hum": "hum", "chords": "music", "busy": "tones"}

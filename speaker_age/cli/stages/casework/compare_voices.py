@@ -69,8 +69,8 @@ from speaker_age.io.corpus.values import parse_gender
 from speaker_age.io.kinds.systems import read_system
 from speaker_age.limits import MAX_AGE
 from speaker_age.report.case_text import as_text
-from speaker_age.systems.case import KNOWN, QUESTIONED, Case
-from speaker_age.systems.casework import compare
+from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case
+from speaker_age.systems.casework.comparing import compare
 
 
 @stage

@@ -86,7 +86,7 @@ def command(
 
     from speaker_age.io.kinds.calibration_cuts import EmbeddedCuts, FeatureCuts
     from speaker_age.io.kinds.systems import frame_extractor_of, put_scope
-    from speaker_age.systems.packing import survey
+    from speaker_age.systems.casework.packing import survey
 
     source = (
         EmbeddedCuts(embeddings) if is_neural else FeatureCuts(features, frame_extractor_of(parts[kind], extractor))

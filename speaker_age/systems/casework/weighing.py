@@ -13,9 +13,9 @@ from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, elub, fi
 from speaker_age.metrics.validation import validate
 from speaker_age.protocol.folds import Folds
 from speaker_age.protocol.side_information import Terms
-from speaker_age.systems.case import SIDES, Refused
-from speaker_age.systems.matching import Conditions, MatchedTrials, match_trials
-from speaker_age.systems.system import System
+from speaker_age.systems.casework.case import SIDES, Refused
+from speaker_age.systems.casework.matching import Conditions, MatchedTrials, match_trials
+from speaker_age.systems.casework.system import System
 
 VALIDATION_FOLDS = 6  # each pair of them fits a calibration
 JACKKNIFE_GROUPS = 20

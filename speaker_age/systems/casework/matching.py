@@ -15,8 +15,8 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.calibration import supported_lapses
 from speaker_age.protocol.folds import group_rows, spread_evenly
-from speaker_age.systems.case import Refused
-from speaker_age.systems.population import GENDER_CODES, Population
+from speaker_age.systems.casework.case import Refused
+from speaker_age.systems.casework.population import GENDER_CODES, Population
 
 LIKE_LENGTH = 2**0.5  # amounts of speech within this factor are alike
 MOST_LONGER = 2.0  # failing those, recordings up to so many times as long serve, which understates a likeness

@@ -14,12 +14,12 @@ from speaker_age.frontend.bandwidth import BandMeter
 from speaker_age.frontend.samples import at_rate
 from speaker_age.limits import MAX_CASE_HOURS
 from speaker_age.protocol.trials import GENDERS
-from speaker_age.systems import guards, wording
-from speaker_age.systems.case import KNOWN, QUESTIONED, SIDES, Case, Recording, Refused, Speech
-from speaker_age.systems.matching import Conditions, piece_count
-from speaker_age.systems.system import System
-from speaker_age.systems.talkers import minorities, other_talkers, score_matrix
-from speaker_age.systems.weighing import Weight, calibration_for
+from speaker_age.systems.casework import guards, wording
+from speaker_age.systems.casework.case import KNOWN, QUESTIONED, SIDES, Case, Recording, Refused, Speech
+from speaker_age.systems.casework.matching import Conditions, piece_count
+from speaker_age.systems.casework.system import System
+from speaker_age.systems.casework.talkers import minorities, other_talkers, score_matrix
+from speaker_age.systems.casework.weighing import Weight, calibration_for
 
 LEAST_SHARE_OF_A_TEST = 0.5  # of the shortest test that the system was calibrated on
 LEAST_SECONDS = 2.0

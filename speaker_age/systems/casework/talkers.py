@@ -8,10 +8,10 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.models.backends.backend import Choices, Compensation
-from speaker_age.systems.case import Speech
-from speaker_age.systems.matching import piece_count
+from speaker_age.systems.casework.case import Speech
+from speaker_age.systems.casework.matching import piece_count
+from speaker_age.systems.casework.system import System
 from speaker_age.systems.neural import NeuralExtractor
-from speaker_age.systems.system import System
 
 PIECE_SECONDS = 3.0
 PIECES_AT_ONCE = 40

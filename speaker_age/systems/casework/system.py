@@ -9,9 +9,9 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.decision.calibrating import Calibrations
 from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.scoring import EmbeddingScorer
-from speaker_age.systems.domain import Domain
+from speaker_age.systems.casework.domain import Domain
+from speaker_age.systems.casework.population import Population
 from speaker_age.systems.extractors import Extractor
-from speaker_age.systems.population import Population
 
 MOST_PAIRS = 20_000
 

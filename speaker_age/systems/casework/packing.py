@@ -9,11 +9,11 @@ from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, log
 from speaker_age.models.backends.backend import Backend
 from speaker_age.protocol.labels import DataDir
-from speaker_age.systems.case import SIDES
-from speaker_age.systems.domain import LEAST_SPEAKERS, Domain, Profile
-from speaker_age.systems.population import Cut, choose_cuts, has_two_sessions, label_cuts, score_population
-from speaker_age.systems.profiles import fit_guard
-from speaker_age.systems.system import Scope
+from speaker_age.systems.casework.case import SIDES
+from speaker_age.systems.casework.domain import LEAST_SPEAKERS, Domain, Profile
+from speaker_age.systems.casework.population import Cut, choose_cuts, has_two_sessions, label_cuts, score_population
+from speaker_age.systems.casework.profiles import fit_guard
+from speaker_age.systems.casework.system import Scope
 
 MOST_ODD_SINGLES = 0.25  # of the recordings of people with one session; more, and they are of another collection
 STRAY_BANDS = 0.02  # so many narrow or wide recordings don't make a calibration cover their band

@@ -6,14 +6,20 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.protocol.trials import GENDERS
-from speaker_age.systems.case import KNOWN, QUESTIONED, Case, Speech
-from speaker_age.systems.domain import Profile
+from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case, Speech
+from speaker_age.systems.casework.domain import Profile
+from speaker_age.systems.casework.matching import piece_count
+from speaker_age.systems.casework.profiles import (
+    CEPSTRA,
+    EMBEDDINGS,
+    cepstral_profile,
+    embedding_profile,
+    supervector_profile,
+)
+from speaker_age.systems.casework.same_audio import shared_audio
+from speaker_age.systems.casework.system import System
+from speaker_age.systems.casework.wording import clock
 from speaker_age.systems.extractors import CepstralExtractor, SupervectorExtractor
-from speaker_age.systems.matching import piece_count
-from speaker_age.systems.profiles import CEPSTRA, EMBEDDINGS, cepstral_profile, embedding_profile, supervector_profile
-from speaker_age.systems.same_audio import shared_audio
-from speaker_age.systems.system import System
-from speaker_age.systems.wording import clock
 
 AGE_SLACK = 1.0  # years: ages are often rounded
 BAND_SLACK = 1.25

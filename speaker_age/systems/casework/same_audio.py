@@ -12,7 +12,7 @@ import numpy as np
 from speaker_age.arrays import Floats
 from speaker_age.frontend.filterbank import Filterbank
 from speaker_age.frontend.settings import FrontEnd
-from speaker_age.systems.case import Speech
+from speaker_age.systems.casework.case import Speech
 
 STEPS_PER_SECOND = 100
 CHANGE_STEPS = 3

@@ -12,7 +12,7 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.models.backends.transform import unit_length
 from speaker_age.models.gmm.mixture import Gmm
 from speaker_age.protocol.folds import spread_evenly
-from speaker_age.systems.domain import TINY, Domain, Profile, fit_domain
+from speaker_age.systems.casework.domain import TINY, Domain, Profile, fit_domain
 from speaker_age.systems.extractors import WEIGHT_POWER
 
 EMBEDDINGS, CEPSTRA, SUPERVECTORS = "embeddings", "cepstra", "supervectors"  # what a guard judges by

@@ -1,0 +1,1 @@
+"""Casework: packing a system, and weighing the evidence of a case with it."""
