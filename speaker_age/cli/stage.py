@@ -5,7 +5,9 @@ import logging
 import os
 import sys
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import click
 
 from speaker_age.cli.options import PATH
 from speaker_age.errors import DataError, log
+from speaker_age.io.recipes import SHARED
 from speaker_age.parallel import thread_limit
 
 
@@ -32,40 +35,92 @@ def stage_name() -> str:
     return Path(click.get_current_context().info_name or "").stem.replace("_", "-")
 
 
-def _load_config(context: click.Context, _: click.Parameter, files: tuple[Path, ...]) -> None:
-    """Make the stage's tables in TOML files the defaults, so that the command line beats them. Later files win."""
-    context.default_map = {name: value for path in files for name, value in _defaults(context, path).items()}
+class Stage(click.Command):
+    """Uses or refuses every option that was given, where click would keep the last of two.
+
+    The command line wins over presets, and a later preset over an earlier one. A repeatable option takes the values
+    of them all, and of two values NAME=... with one name, the winner's.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        typed, options = self._typed_values(ctx, args), _options_of(self)
+        presets = [read_config(Path(file)).get(stage_name(), {}) for file in reversed(typed.get("config", ()))]
+        ctx.default_map, added = {}, []
+        for key, option in options.items():
+            winners = _by_setting(option, typed.get(str(option.name), ()), "")
+            for preset in (preset for preset in presets if key in preset):
+                values = preset[key] if isinstance(preset[key], list) else [preset[key]]
+                if option.multiple:
+                    given = _by_setting(option, list(map(str, values)), " in a preset")
+                    added += [f"--{key}={value}" for setting, value in given.items() if setting not in winners]
+                    winners |= given
+                else:  # as text, a value has the checks of the command line: 2.5 is no integer
+                    ctx.default_map.setdefault(str(option.name), ",".join(map(str, values)))
+        return super().parse_args(ctx, added + args)
+
+    def _typed_values(self, context: click.Context, words: list[str]) -> dict[str, Any]:
+        """All the values that the command line gives to each option."""
+        repeatable = list(map(copy, self.get_params(context)))
+        for parameter in repeatable:
+            parameter.multiple = isinstance(parameter, click.Option)
+        parser = click.Command(self.name, params=repeatable, add_help_option=False).make_parser(context)
+        return parser.parse_args(list(words))[0]
+
+
+def _options_of(command: click.Command) -> dict[str, click.Option]:
+    """Those that a preset may set, by their keys."""
+    options = [option for option in command.params if isinstance(option, click.Option) and option.name != "config"]
+    return {option.opts[0].lstrip("-"): option for option in options}
+
+
+def _by_setting(option: click.Option, values: Sequence[Any], place: str) -> dict[str, Any]:
+    """Each value under what it sets: the option, a NAME of it or, in a plain list, only itself."""
+    found: dict[str, Any] = {}
+    for value in values:
+        setting = value if option.multiple else ""
+        if option.multiple and "=" in (option.metavar or ""):
+            setting = value[:1] + value[1:].partition("=")[0]  # a name may start with =
+        if found.setdefault(setting, value) == value:
+            continue
+        if option.secondary_opts:
+            raise click.UsageError(f"{option.opts[0]} and {option.secondary_opts[0]} contradict each other; give one")
+        name = f"{option.opts[0]} {setting}".strip()
+        raise click.UsageError(f"{name} is given twice{place}, as {found[setting]!r} and as {value!r}; give it once")
+    return found
 
 
 def read_config(path: Path) -> dict[str, dict[str, Any]]:
     """Each stage's options, spelled as on the command line."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return {name: _checked_table(name, table, path) for name, table in document.items()}
     except (OSError, ValueError) as error:
-        raise click.BadParameter(f"{path}: {error}") from None
+        raise click.BadParameter(f"{path}: {error}", param_hint="'--config'") from None
+
+
+def _checked_table(name: str, table: Any, path: Path) -> dict[str, Any]:
+    """Other stages' tables are checked too, since an option in the wrong table might otherwise never be read."""
     from speaker_age.cli.main import stage_modules
 
-    for name, table in document.items():
-        if not isinstance(table, dict):
-            raise click.BadParameter(f"{path}: {name!r} must stand in a stage's table, such as [{stage_name()}]")
-        if name not in stage_modules() and name != stage_name():
-            raise click.BadParameter(f"{path}: [{name}] is not a stage")
-    return {name: {key.replace("_", "-"): value for key, value in table.items()} for name, table in document.items()}
-
-
-def _defaults(context: click.Context, path: Path) -> dict[str, Any]:
-    options = {
-        option.opts[0].lstrip("-"): option for option in context.command.params if isinstance(option, click.Option)
-    }
-    defaults: dict[str, Any] = {}
-    for key, value in read_config(path).get(stage_name(), {}).items():
-        option = options.get(key)
-        if option is None:
-            raise click.BadParameter(f"{path}: [{stage_name()}] has no option {key!r}")
-        # As text, a value meets the checks of the command line: 2.5 is no integer.
-        values = value if isinstance(value, list) else [value]
-        defaults[str(option.name)] = [str(item) for item in values] if option.multiple else ",".join(map(str, values))
-    return defaults
+    if not isinstance(table, dict):
+        raise ValueError(f"{name!r} must stand in a stage's table, such as [{stage_name()}]")
+    spelled = {key.replace("_", "-"): value for key, value in table.items()}
+    if twice := [key for key in table if "_" in key and key.replace("_", "-") in table]:
+        raise ValueError(f"[{name}] sets {twice[0]!r} twice, once with hyphens")
+    if name == stage_name():
+        command = click.get_current_context().command
+    elif name not in stage_modules():
+        raise ValueError(f"[{name}] is not a stage")
+    elif path.resolve().is_relative_to(SHARED / "conf"):
+        return spelled  # the tests check the toolkit's own presets, which spares every job the imports
+    else:
+        command = import_module(stage_modules()[name]).command
+    for key, value in spelled.items():
+        if key not in _options_of(command):
+            raise ValueError(f"[{name}] has no option {key!r}")
+        if isinstance(value, dict):
+            raise ValueError(f"[{name}] gives {key!r} a table, and it takes a value or a list of values")
+    return spelled
 
 
 def stage(function: Callable[..., None]) -> click.Command:
@@ -93,17 +148,15 @@ def stage(function: Callable[..., None]) -> click.Command:
 
     summary, marker, rest = (function.__doc__ or function.__globals__["__doc__"] or "").partition("Example: ")
     example, _, details = rest.partition("\n\n")
-    command = click.command(help=summary + marker + example, epilog=details.strip() or None)(run)
+    command = click.command(cls=Stage, help=summary + marker + example, epilog=details.strip() or None)(run)
     command.params += [
         click.Option(
             ["--config"],
             type=PATH,
             metavar="FILE",
             multiple=True,
-            is_eager=True,
             expose_value=False,
-            callback=_load_config,
-            help="TOML preset with a table per stage. Repeatable: later files win.",
+            help="TOML preset with a table per stage. Repeatable: where two files set one option, the later wins.",
         ),
         click.Option(
             ["--num-threads"],
