@@ -10,37 +10,21 @@ import numpy as np
 
 from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, log
+from speaker_age.protocol.clock import TOLERANCE, lapse
+from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.labels import DataDir
+from speaker_age.protocol.recordings import Recordings
 from speaker_age.protocol.trials import Trials
 
-SLACK = 5e-7  # years; so that 32.3 - 31.3 is a whole year
 CANDIDATES_PER_IMPOSTOR = (20, 2000)  # the first sample nearly always does; only after both is everyone searched
 LENGTH_TOLERANCE = 2.0  # the factor between the lengths of an impostor's test and the target's
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """U recordings of one gender."""
-
-    speaker: Ints  # [U]
-    age: Floats  # [U]; these four are NaN where unknown
-    date: Floats  # [U]
-    seconds: Floats  # [U]
-    time: Floats  # [U]: the date or the age, by the speaker's clock
-
-    @classmethod
-    def of(cls, data: DataDir, ids: Sequence[str]) -> "Timeline":
-        owners, numbers = [data.utt2spk[name] for name in ids], dict[str, int]()
-        speaker = np.array([numbers.setdefault(owner, len(numbers)) for owner in owners])
-        tables, by_age = (data.utt2age, data.utt2date, data.utt2dur), data.timed_by_age(ids, owners)
-        age, date, seconds = (np.array([table.get(name, math.nan) for name in ids]) for table in tables)
-        return cls(speaker, age, date, seconds, np.where([owner in by_age for owner in owners], age, date))
-
-    def mismatch(self, test: int, others: Ints, age_tolerance: float) -> Floats:
-        """How unlike `test` they are in age or in length; 1 is the tolerance. What is unknown counts as alike."""
-        ages = abs(self.age[others] - self.age[test]) / (age_tolerance + 2 * SLACK)
-        lengths = abs(np.log(self.seconds[others] / self.seconds[test])) / math.log(LENGTH_TOLERANCE)
-        return np.fmax(np.fmax(ages, lengths), 0)
+def mismatch(recordings: Recordings, test: int, others: Ints, age_tolerance: float) -> Floats:
+    """How unlike `test` the others are in age or in length; 1 is the tolerance. What is unknown counts as alike."""
+    ages = abs(recordings.age[others] - recordings.age[test]) / (age_tolerance + 2 * TOLERANCE)
+    lengths = abs(np.log(recordings.seconds[others] / recordings.seconds[test])) / math.log(LENGTH_TOLERANCE)
+    return np.fmax(np.fmax(ages, lengths), 0)
 
 
 @dataclass(frozen=True)
@@ -55,18 +39,18 @@ def lapse_bands(edges: Sequence[float]) -> list[tuple[float, float]]:
 
 
 def draw_targets(
-    recordings: Timeline, edges: Sequence[float], per_band: int, rng: np.random.Generator
+    recordings: Recordings, edges: Sequence[float], per_band: int, rng: np.random.Generator
 ) -> Iterator[Target]:
     """For each speaker and band, up to `per_band` pairs, drawn evenly. The model is the earlier recording."""
-    by_speaker = np.argsort(recordings.speaker, kind="stable")
-    for own in np.split(by_speaker, np.flatnonzero(np.diff(recordings.speaker[by_speaker])) + 1):
-        times = recordings.time[own]
+    for own in sorted(group_rows(recordings.speaker), key=lambda rows: rows[0]):
+        times = recordings.times.years[own]
         order = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
         own, times = own[order], times[order]
         for band in lapse_bands(edges):
             # Recording i pairs with those from first[i] up to stop[i].
             first, stop = (
-                np.maximum(np.searchsorted(times, times + edge - SLACK), np.arange(1, len(own) + 1)) for edge in band
+                np.maximum(np.searchsorted(times, times + edge - TOLERANCE), np.arange(1, len(own) + 1))
+                for edge in band
             )
             ends = np.cumsum(stop - first)
             if len(own) and ends[-1]:
@@ -77,7 +61,7 @@ def draw_targets(
 
 
 def draw_impostors(
-    recordings: Timeline,
+    recordings: Recordings,
     targets: Sequence[Target],
     count: int,
     tolerance: float,
@@ -95,21 +79,21 @@ def draw_impostors(
     used: dict[int, set[int]] = {}
     for target in targets:
         age, speaker = recordings.age[target.test], recordings.speaker[target.model]
-        window = by_age[ages.searchsorted(age - tolerance - SLACK) : ages.searchsorted(age + tolerance + SLACK)]
+        window = by_age[ages.searchsorted(age - tolerance - TOLERANCE) : ages.searchsorted(age + tolerance + TOLERANCE)]
         window, unaged = (by_age, by_age[:0]) if np.isnan(age) else (window, without_age)
         taken = used.setdefault(target.model, set())
         for tests in _samples(window, unaged, count, rng):
             tests = tests[
-                (recordings.speaker[tests] != speaker) & (recordings.mismatch(target.test, tests, tolerance) <= 1)
+                (recordings.speaker[tests] != speaker) & (mismatch(recordings, target.test, tests, tolerance) <= 1)
             ]
-            lapses = recordings.date[tests] - recordings.date[target.model] + SLACK
+            lapses = lapse(recordings.times[target.model], recordings.times[tests])
             in_band = (target.band[0] <= lapses) & (lapses < target.band[1])
             chosen = [test for test in tests[np.argsort(~in_band, kind="stable")].tolist() if test not in taken][:count]
             if len(chosen) == count:
                 break
         if len(chosen) < count and len(tests) < least:
             others = np.flatnonzero(recordings.speaker != speaker)
-            nearest = others[recordings.mismatch(target.test, others, tolerance).argsort(kind="stable")[:least]]
+            nearest = others[mismatch(recordings, target.test, others, tolerance).argsort(kind="stable")[:least]]
             chosen = [test for test in nearest.tolist() if test not in taken][:count]
         taken.update(chosen)
         yield chosen
@@ -133,7 +117,7 @@ def list_cross_age_trials(
     band_targets: Counter[tuple[float, float]] = Counter()
     band_impostors: Counter[tuple[float, float]] = Counter()
     for _, ids in sorted(_usable_utterances(data).items()):
-        recordings = Timeline.of(data, ids)
+        recordings = data.recordings.take(ids)
         targets = list(draw_targets(recordings, edges, per_band, rng))
         for target, tests in zip(
             targets, draw_impostors(recordings, targets, impostors, age_tolerance, rng), strict=True

@@ -1,6 +1,6 @@
 """The attempts that a collection's people could have made between an enrolment and its tests."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -8,44 +8,43 @@ import numpy as np
 from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, examples
 from speaker_age.protocol.labels import DataDir
+from speaker_age.protocol.recordings import Recordings
 from speaker_age.protocol.trials import Trials
-from speaker_age.protocol.visits import Utterances
 
 NEAREST = 20  # recordings in time, of which the impostor's is drawn
 
 
 def list_attempts(data: DataDir, trials: Trials, seed: int) -> Trials:
-    """For each model, a recording of each later sitting of its speaker, and an impostor's of about the same time.
+    """For each model, a recording of each later session of its speaker, and an impostor's of about the same time.
 
     A history ends with the model's latest test. The trials' labels are not read.
     """
-    names, rng = sorted(data.utt2spk), np.random.default_rng(seed)
-    row_of = {name: row for row, name in enumerate(names)}
-    known = Utterances.of(data, names, [data.utt2spk[name] for name in names])
-    enrolments = [data.model2utt.get(model, [model]) for model in trials.models]
-    if lacking := [name for own in (*enrolments, trials.tests) for name in own if name not in row_of]:
+    names = sorted(data.utt2spk)
+    table, enrolments = data.recordings.take(names), [data.model2utt.get(model, [model]) for model in trials.models]
+    if lacking := [name for own in (*enrolments, trials.tests) for name in own if name not in data.utt2spk]:
         raise DataError(f"these models and tests are neither in utt2spk nor in model2utt: {examples(lacking)}")
-    groups = [[row_of[name] for name in own] for own in enrolments]
-    by_age, enrolled = known.enrolment_times(groups, names)
-    tested = np.array([row_of[name] for name in trials.tests])[trials.test_index]
-    times, last = known.times[by_age[trials.model_index].astype(int), tested], np.full(len(groups), -np.inf)
-    is_own = known.speakers[tested] == known.speakers[[rows[0] for rows in groups]][trials.model_index]
-    if undated := dict.fromkeys(names[row] for row in tested[is_own & np.isnan(times)]):
+    groups, is_untimed = table.rows_of_groups(enrolments), np.isnan(table.times.years)
+    if undated := [names[row] for rows in groups for row in rows if is_untimed[row]]:
+        raise DataError(f"no date or age for these enrolments: {examples(undated)}")
+    enrolled, tested = table.enrolments(trials.models, groups), table.rows(trials.tests)[trials.test_index]
+    is_own = table.speaker[tested] == enrolled.speaker[trials.model_index]
+    if undated := list(dict.fromkeys(names[row] for row in tested[is_own & is_untimed[tested]])):
         raise DataError(f"no date or age for these tests: {examples(undated)}")
-    np.fmax.at(last, trials.model_index, times)
+    last = np.full(len(groups), -np.inf)
+    np.fmax.at(last, trials.model_index, table.on_clock(enrolled.by_age[trials.model_index], tested))
 
-    rows_of = {who: np.array([row_of[name] for name in own]) for who, own in data.spk2utt("ageing", "impostor").items()}
-    visits = _visits(data, names, known, rows_of, rng)
+    people = [table.rows(own) for own in data.spk2utt("ageing", "impostor").values()]
+    visits, years = _visits(table, people, np.random.default_rng(seed)), table.times.years
     labels: dict[tuple[str, str], bool] = {}
     for model, rows in enumerate(groups):
-        clock, sittings = known.times[int(by_age[model])], {data.session(names[row]) for row in rows}
-        for genuine, impostor in visits.get(known.speakers[rows[0]], ()):
-            if enrolled[model] < clock[genuine] <= last[model] and data.session(names[genuine]) not in sittings:
+        sessions = set(table.session[rows].tolist())
+        for genuine, impostor in visits.get(enrolled.speaker[model], ()):
+            if enrolled.times.years[model] < years[genuine] <= last[model] and table.session[genuine] not in sessions:
                 labels[trials.models[model], names[genuine]] = True
                 if impostor >= 0:
                     labels[trials.models[model], names[impostor]] = False
     if not labels:
-        raise DataError("no model's speaker has a later sitting with a date or an age")
+        raise DataError("no model's speaker has a later session with a date or an age")
     pairs = sorted(labels)
     return Trials.of_pairs(pairs, np.array([labels[pair] for pair in pairs]))
 
@@ -72,20 +71,18 @@ class _Impostors:
         return self._rows[picks + (skipped - np.arange(len(skipped))).searchsorted(picks, side="right")]
 
 
-def _visits(
-    data: DataDir, names: list[str], known: Utterances, rows_of: Mapping[str, Ints], rng: np.random.Generator
-) -> dict[str, list[tuple[int, int]]]:
-    """For each speaker, a row from each of their sittings, with an impostor's or -1."""
-    everyone, visits = rng.permutation(np.concatenate([np.empty(0, int), *rows_of.values()])), {}
+def _visits(table: Recordings, people: Sequence[Ints], rng: np.random.Generator) -> dict[int, list[tuple[int, int]]]:
+    """For each speaker, given their rows: a row from each of their sessions, with an impostor's row or -1."""
+    everyone, genders, visits = rng.permutation(np.concatenate([np.empty(0, int), *people])), table.gender, {}
 
     @cache
-    def impostors(gender: str, by_age: int) -> _Impostors:
-        return _Impostors(everyone[known.genders[everyone] == gender], known.times[by_age])
+    def impostors(gender: str, by_age: bool) -> _Impostors:
+        return _Impostors(everyone[genders[everyone] == gender], table.on_clock(by_age))
 
-    for speaker, rows in rows_of.items():
-        own, by_age = rng.permutation(rows), int(known.by_age[rows[0]])
-        timed = own[~np.isnan(known.times[by_age, own])]
-        sittings = np.array(list({data.session(names[row]): row for row in timed}.values()), int)
-        drawn = impostors(known.genders[own[0]], by_age).draw(sittings, own, rng)
-        visits[speaker] = list(zip(sittings.tolist(), drawn.tolist(), strict=True))
+    for rows in people:
+        own = rng.permutation(rows)
+        timed = own[~np.isnan(table.times.years[own])]
+        sessions = np.array(list(dict(zip(table.session[timed].tolist(), timed, strict=True)).values()), int)
+        drawn = impostors(genders[own[0]], bool(table.by_age[own[0]])).draw(sessions, own, rng)
+        visits[int(table.speaker[own[0]])] = list(zip(sessions.tolist(), drawn.tolist(), strict=True))
     return visits

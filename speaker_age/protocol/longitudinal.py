@@ -1,13 +1,15 @@
 """The longitudinal protocol of Kelly et al., section 5.1: what enrols, what is tested, and against whom."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 
 import numpy as np
 
 from speaker_age.errors import DataError, examples, raise_problems
+from speaker_age.protocol.clock import Times, lapse
 from speaker_age.protocol.folds import shuffled_places
 from speaker_age.protocol.labels import DataDir, group_keys
 from speaker_age.protocol.trials import GENDER_GROUPS
@@ -18,11 +20,13 @@ LEAST_IMPOSTORS = 2
 
 @dataclass(frozen=True)
 class Recording:
+    """A row of the table of recordings, with what this protocol needs of it."""
+
     id: str
     speaker: str
     gender: str
     role: str
-    age: float | None
+    time: float  # in years, on the speaker's clock; NaN if unknown
     frames: int = 0  # of speech; unknown for embeddings
 
 
@@ -44,12 +48,12 @@ class Protocol:
     too_short: list[str] = field(default_factory=list)
     untested: list[str] = field(default_factory=list)  # ageing speakers without a genuine trial
     mutual: set[str] = field(default_factory=set)  # genders whose ageing speakers are each other's impostors
-    sampled: dict[str, list[str]] = field(default_factory=dict)  # the models that a test meets, if not all
+    sampled: dict[str, list[str]] = field(default_factory=dict)  # the models for a test, if not all
 
     def trials(self, gender: str, *roles: str, mutual: bool = False) -> Mapping[tuple[str, str], bool]:
-        """(model, test) -> is it a target, for the tests of these roles. A model meets only its own gender.
+        """(model, test) -> is it a target, for the tests of these roles. Only one gender is in each trial.
 
-        With `mutual` it meets the other ageing speakers too: impostors from another collection are too easy to reject.
+        With `mutual` the other ageing speakers are impostors too: those of another collection are too easy to reject.
         """
         mutual = mutual or gender in self.mutual
         models = [speaker for speaker, first in self.enrolments.items() if first.gender == gender]
@@ -61,7 +65,7 @@ class Protocol:
         }
 
     def sample(self, most: int, seed: int) -> None:
-        """Let each test meet only as many other speakers' models as keeps the non-target trials to about `most`."""
+        """Score each test against so few other speakers' models that about `most` non-target trials remain."""
         models = group_keys({speaker: first.gender for speaker, first in self.enrolments.items()})
         tests = [test for test in self.tests if test.role == "impostor" or test.gender in self.mutual]
         count, rng = max(1, most // max(len(tests), 1)), np.random.default_rng(seed)
@@ -77,16 +81,19 @@ class Protocol:
 def list_recordings(data: DataDir, frames: Sequence[int] | None) -> list[Recording]:
     """`frames` counts each utterance's speech. Cutting needs every role and gender; embeddings need only the ages."""
     speakers = sorted(set(data.utt2spk.values())) if frames else []
+    times = dict(zip(data.recordings.names, data.recordings.times.years.tolist(), strict=True))
+    ageing = [name for name, speaker in data.utt2spk.items() if data.role(speaker) == "ageing"]
     lacking = {
         "spk2role: no role": [speaker for speaker in speakers if speaker not in data.spk2role],
         "spk2gender: no gender": [speaker for speaker in speakers if speaker not in data.spk2gender],
-        "utt2age: no age": [
-            name for name, who in data.utt2spk.items() if data.role(who) == "ageing" and name not in data.utt2age
+        "utt2age: no age": [name for name in ageing if name not in data.utt2age],
+        "utt2date: no date, though the speaker has one age throughout and other dates,": [
+            name for name in ageing if name in data.utt2age and math.isnan(times[name])
         ],
     }
     raise_problems([f"{data.path}/{what} for {examples(keys)}" for what, keys in lacking.items() if keys])
     return [
-        Recording(name, speaker, data.spk2gender.get(speaker, ""), data.role(speaker), data.utt2age.get(name), count)
+        Recording(name, speaker, data.spk2gender.get(speaker, ""), data.role(speaker), times[name], count)
         for (name, speaker), count in zip(data.utt2spk.items(), frames or repeat(0), strict=False)
     ]
 
@@ -98,7 +105,7 @@ def plan_protocol(recordings: list[Recording], lengths: Lengths | None, mutual: 
     takes the other ageing speakers as well, since a back end for embeddings can hold out both sides of a trial.
     """
     protocol, firsts = Protocol(), {}
-    for recording in sorted(recordings, key=lambda recording: (recording.age or 0, -recording.frames, recording.id)):
+    for recording in sorted(recordings, key=_earliest_and_longest):
         if recording.role == "background":
             continue
         is_first = recording.role == "ageing" and recording.speaker not in firsts
@@ -129,6 +136,10 @@ def plan_protocol(recordings: list[Recording], lengths: Lengths | None, mutual: 
         for gender in genders:
             _match_lengths(protocol, gender, lengths.piece)
     return protocol
+
+
+def _earliest_and_longest(recording: Recording) -> tuple[float, int, str]:
+    return 0 if math.isnan(recording.time) else recording.time, -recording.frames, recording.id
 
 
 def _match_lengths(protocol: Protocol, gender: str, piece: int) -> None:
@@ -167,12 +178,10 @@ def _check(protocol: Protocol, recordings: list[Recording], genders: set[str], c
         if not mutual:
             needs["impostors with a test"] = _impostors(protocol, gender), LEAST_IMPOSTORS
         if cut:
-            first_age = {first.speaker: first.age or 0 for first in models}
-            year_one = {
-                test.speaker
-                for test in tests
-                if test.role == "ageing" and (test.age or 0) - first_age[test.speaker] < 1
-            }
+            genuine = [test for test in tests if test.role == "ageing"]
+            enrolled = np.array([protocol.enrolments[test.speaker].time for test in genuine])
+            lapses = lapse(Times(enrolled), Times(np.array([test.time for test in genuine])))
+            year_one = {test.speaker for test in compress(genuine, lapses < 1)}
             needs["ageing speakers with a year-1 test"] = len(year_one), 2
             needs["cohort tests"] = sum(test.role == "cohort" for test in tests), 2
             needs["background recordings"] = sum((r.role, r.gender) == ("background", gender) for r in recordings), 1

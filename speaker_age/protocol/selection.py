@@ -1,19 +1,20 @@
 """Which recordings give ageing differences (Kelly et al., section 3.1), for supervectors and embeddings alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from speaker_age.arrays import Floats
+from speaker_age.arrays import Bools, Floats
 from speaker_age.checks import check_count, check_number
 from speaker_age.errors import DataError, examples, log
 from speaker_age.limits import MAX_AGE
+from speaker_age.protocol.clock import TOLERANCE, Times, lapse
 from speaker_age.protocol.folds import spread_evenly
 from speaker_age.protocol.labels import DataDir
 
 SAME_AGE_YEARS = 1.0
-AGE_ROUNDING = 1e-6
 
 
 class NoAgeingPairs(DataError):
@@ -36,26 +37,35 @@ class Selection:
             check_number(name, getattr(self, name), 0)
         check_count("max_recordings", self.max_recordings, 2, 1000)
 
-    def choose(self, ages: Floats) -> list[int]:
-        """Indices into `ages`, youngest first."""
-        order = np.argsort(ages, kind="stable")
-        order = order[(ages[order] >= self.min_age) & (ages[order] < self.max_age + 1)]  # 60.5 is aged 60
+    def admits(self, ages: Floats) -> Bools:
+        """An unknown age passes only where there are no limits."""
+        return self.takes_any_age | (ages >= self.min_age) & (ages < self.max_age + 1)  # 60.5 is aged 60
+
+    @property
+    def takes_any_age(self) -> bool:
+        return self.min_age == 0 and self.max_age >= MAX_AGE
+
+    def choose(self, ages: Floats, years: Floats | None = None) -> list[int]:
+        """Indices of the chosen recordings, earliest first. `years` gives their times, where the ages don't."""
+        years = ages if years is None else years
+        order = np.argsort(years, kind="stable")
+        order = order[self.admits(ages[order])]
         if not len(order):
             return []
-        return order[self._one_age(ages[order]) if self.same_age else self._chain(ages[order])].tolist()
+        return order[self._one_age(years[order]) if self.same_age else self._chain(years[order])].tolist()
 
-    def _one_age(self, ages: Floats) -> list[int]:
-        ends = np.searchsorted(ages, ages + SAME_AGE_YEARS - AGE_ROUNDING)
-        start = int((ends - np.arange(len(ages))).argmax())
+    def _one_age(self, years: Floats) -> list[int]:
+        ends = np.searchsorted(years, years + SAME_AGE_YEARS - TOLERANCE)
+        start = int((ends - np.arange(len(years))).argmax())
         return list(range(start, min(ends[start], start + self.max_recordings)))
 
-    def _chain(self, all_ages: Floats) -> list[int]:
+    def _chain(self, all_years: Floats) -> list[int]:
         """The longest chain with gaps of at least min_gap; of those, the earliest with fewest gaps above max_gap."""
-        ages, first_of_age = np.unique(all_ages, return_index=True)
-        gaps = ages - ages[:, None]
-        allowed = (gaps > 0) & (gaps >= self.min_gap - AGE_ROUNDING)
-        step_cost = np.where(allowed, gaps > self.max_gap + AGE_ROUNDING, np.inf)
-        cost, successors = np.zeros(len(ages)), []  # cost[i]: of the best chain of the current length from i
+        years, first_of_time = np.unique(all_years, return_index=True)
+        gaps = lapse(Times(years[:, None]), Times(years))
+        allowed = (gaps > 0) & (gaps >= self.min_gap)
+        step_cost = np.where(allowed, gaps > self.max_gap, np.inf)
+        cost, successors = np.zeros(len(years)), []  # cost[i]: of the best chain of the current length from i
         for _ in range(self.max_recordings - 1):
             longer = step_cost + cost
             if np.isinf(longer).all():
@@ -65,43 +75,36 @@ class Selection:
         chain = [int(cost.argmin())]
         for successor in reversed(successors):
             chain.append(int(successor[chain[-1]]))
-        return first_of_age[chain].tolist()
+        return first_of_time[chain].tolist()
 
 
 ANY_AGE = Selection(min_age=0, max_age=MAX_AGE)
 
 
-def _ages(data: DataDir, names: Sequence[str]) -> Mapping[str, float]:
-    """Of one speaker's utterances; or, if their clock is the date, the years since the first."""
-    if data.is_timed_by_age(names):
-        return data.utt2age
-    dates = {name: data.utt2date[name] for name in names if name in data.utt2date}
-    first = min(dates.values(), default=0)
-    return {name: date - first for name, date in dates.items()}
-
-
 def spread_sessions(data: DataDir, names: Sequence[str], most: int) -> list[str]:
-    """An utterance from each of one speaker's sessions, or from `most` of them that span the ages."""
-    ages = _ages(data, names)
-    by_age = sorted(names, key=lambda name: ages.get(name, 0))
-    each = list({data.session(name): name for name in by_age}.values())
+    """An utterance from each of one speaker's sessions, or from `most` of them that span the years."""
+    table = data.recordings
+    rows = table.rows(names)
+    in_time = rows[np.nan_to_num(table.times.years[rows]).argsort(kind="stable")].tolist()
+    each = list({table.session[row]: table.names[row] for row in in_time}.values())
     return [each[index] for index in spread_evenly(len(each), most)]
 
 
 def select_chains(data: DataDir, selection: Selection, gender: str | None = None) -> dict[str, list[str]]:
     """The chosen utterances, youngest first, of each speaker who gives a pair. Only ageing speakers count."""
-    any_age = selection.min_age == 0 and selection.max_age >= MAX_AGE  # then dates serve as well
-    if not data.utt2age and not (any_age and data.utt2date):
+    if not data.utt2age and not (selection.takes_any_age and data.utt2date):
         raise NoAgeingPairs(f"{data.path}: no recording has an age; the ageing differences need utt2age")
+    table = data.recordings
+    is_known = ~np.isnan(table.times.years) & (selection.takes_any_age | ~np.isnan(table.age))
     chains, without, unaged = {}, [], 0
     for speaker, names in data.spk2utt().items():
         if data.role(speaker) != "ageing" or gender not in (None, data.spk2gender.get(speaker)):
             continue
-        ages = _ages(data, names) if any_age else data.utt2age
-        aged = [name for name in names if name in ages]
+        aged = list(compress(names, is_known[table.rows(names)]))
         controls = [name for name in aged if name in data.controls]
         usable = (controls or aged) if selection.same_age else [name for name in aged if name not in data.controls]
-        chosen = [usable[index] for index in selection.choose(np.array([ages[name] for name in usable]))]
+        rows = table.rows(usable)
+        chosen = [usable[index] for index in selection.choose(table.age[rows], table.times.years[rows])]
         unaged += len(names) - len(aged)
         if len(chosen) > 1:
             chains[speaker] = chosen

@@ -8,7 +8,7 @@ import numpy as np
 
 from speaker_age.errors import DataError
 from speaker_age.protocol.bands import LAPSE_EDGES
-from speaker_age.protocol.cross_age_trials import Timeline, draw_impostors, draw_targets
+from speaker_age.protocol.cross_age_trials import draw_impostors, draw_targets
 from speaker_age.protocol.labels import DataDir, group_keys
 from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import GENDER_GROUPS, TrialFacts, Trials
@@ -44,7 +44,7 @@ def plan_study(data: DataDir, most_trials: int, seed: int) -> Study:
     plans = []
     for speakers in groups.values():
         ids = [name for speaker in speakers for name in utterances[speaker]]
-        recordings = Timeline.of(data, ids)
+        recordings = data.recordings.take(ids)
         drawn = draw_targets(recordings, (0, *LAPSE_EDGES), per_band, rng)
         plans.append((ids, recordings, [t for t in drawn if data.role(data.utt2spk[ids[t.model]]) == "ageing"]))
     if not (target_count := sum(len(targets) for _, _, targets in plans)):
@@ -89,8 +89,9 @@ def _gender_groups(data: DataDir) -> tuple[DataDir, dict[str, list[str]], list[N
 
 def _describe(data: DataDir, trials: Trials, facts: TrialFacts, utterances: dict[str, list[str]]) -> list[Note]:
     notes = []
-    clocks = {speaker: data.clock(names) for speaker, names in utterances.items() if data.role(speaker) == "ageing"}
-    timed = {speaker: sum(name in clock for name in utterances[speaker]) for speaker, clock in clocks.items()}
+    table = data.recordings
+    untimed = {table.names[row] for row in np.flatnonzero(np.isnan(table.times.years)).tolist()}
+    timed = {who: len(set(names) - untimed) for who, names in utterances.items() if data.role(who) == "ageing"}
     targets, pairs = int(trials.labels.sum()), sum(count * (count - 1) // 2 for count in timed.values())
     if targets < pairs:
         notes.append(Note(f"The target trials are a sample: {targets} of {pairs} pairs, across people and lapses."))
@@ -99,12 +100,12 @@ def _describe(data: DataDir, trials: Trials, facts: TrialFacts, utterances: dict
         notes.append(Note(f"{len(single)} people are only impostors, for want of two dates or two ages.", single))
     if unused := [speaker for speaker in utterances if speaker not in used]:
         notes.append(Note(f"{len(unused)} people are in no trial: they give no target, and match none.", unused))
-    timeless = [
-        name for who, clock in clocks.items() for name in utterances[who] if timed[who] > 1 and name not in clock
-    ]
-    if timeless:
+    if timeless := [name for who, count in timed.items() if count > 1 for name in utterances[who] if name in untimed]:
         cause = "they lack the date or the age that the person's others have"
         notes.append(Note(f"{len(timeless)} recordings give no target trial: {cause}.", timeless))
+    if table.clashes:
+        clash = f"The ages of {len(table.clashes)} people disagree with their dates. The dates give their lapses."
+        notes.append(Note(clash, list(table.clashes)))
     if simultaneous := np.count_nonzero(trials.labels & (facts.lapse == 0) & ~facts.same_session):
         notes.append(
             Note(

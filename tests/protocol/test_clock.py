@@ -1,11 +1,13 @@
 """Every protocol times a person's recordings by the same clock."""
 
+import numpy as np
 import pytest
 
+from speaker_age.errors import DataError
+from speaker_age.protocol.clock import lapse
 from speaker_age.protocol.labels import DataDir
-from speaker_age.protocol.selection import ANY_AGE, select_chains
+from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
 from speaker_age.protocol.study import plan_study
-from speaker_age.protocol.visits import Utterances
 
 
 def two_people(dates, ages):
@@ -34,9 +36,48 @@ def test_training_trials_and_tracking_agree(dates, ages, by_age, earlier, later)
     targets = [study.trials.name(row) for row in study.trials.labels.nonzero()[0]]
     assert targets[0] == f"{earlier} {later}" and study.facts.lapse[study.trials.labels].tolist() == [10, 10]
     assert any(note.sentence.startswith("4 recordings give no target") for note in study.notes)
-    assert set(Utterances.of(data, list(data.utt2spk), list(data.utt2spk.values())).by_age) == {by_age}
+    assert set(data.recordings.by_age) == {by_age}
 
 
-def test_one_age_is_a_clock_where_there_is_no_date():
-    data = two_people([None] * 4, [30] * 4)
-    assert data.clock(["pa", "pb"]) is data.utt2age
+def lapses_from_first(data):
+    times = data.recordings.times
+    return lapse(times[0], times[:4])
+
+
+@pytest.mark.parametrize(
+    ("dates", "ages", "expected"),
+    [
+        ([None] * 4, [30] * 4, [0, 0, 0, 0]),
+        ([None] * 4, [31.3, 32.3, None, 30], [0, 1, np.nan, -1.3]),
+        ([2000, None, None, 2030], [30, 42, 44, None], [0, 12, 14, 30]),  # one recording ties the ages to the calendar
+        ([2000.25, 2000.75, None, None], [30, 30, 42, None], [0, 0.5, 12.25, np.nan]),  # dates keep their precision
+        ([2000, 2020, None, None], [30, 30, 30, 30], [0, 20, np.nan, np.nan]),  # spk2age is no clash
+    ],
+)
+def test_the_lapses_of_one_person(dates, ages, expected):
+    np.testing.assert_array_equal(lapses_from_first(two_people(dates, ages)), expected)
+
+
+def test_two_people_have_a_lapse_on_the_calendar_but_none_by_their_ages():
+    dated, aged = two_people([2000, 2010, None, None], [None] * 4), two_people([None] * 4, [30, 40, None, None])
+    pairs = [data.recordings.take(["pa", "qb"]).times for data in (dated, aged)]
+    np.testing.assert_array_equal([lapse(times[0], times[1]) for times in pairs], [10, np.nan])
+
+
+def test_ages_that_clash_with_dates_are_refused_where_a_lapse_needs_both():
+    with pytest.raises(DataError, match=r"of p disagree: aged 30 in 2000 \(pa\), but 42 in 2002 \(pb\)"):
+        lapses_from_first(two_people([2000, 2002, None, None], [30, 42, 44, None]))
+
+
+def test_where_all_is_dated_the_dates_win_and_the_clash_is_in_the_notes():
+    data = two_people([2000, 2002, 2004, 2010], [30, 42, 44, 50])
+    assert lapses_from_first(data).tolist() == [0, 2, 4, 10]
+    (note,) = [note for note in plan_study(data, 1000, 0).notes if "disagree with their dates" in note.sentence]
+    assert note.names == ["p", "q"]
+    assert select_chains(data, Selection())["p"] == ["pa", "pd"]
+
+
+def test_a_part_of_the_table_keeps_each_speakers_clock():
+    table = two_people([2000, None, None, None], [30, 42, None, None]).recordings.take(["pb", "stranger"])
+    np.testing.assert_array_equal(table.times.years, [2012, np.nan])
+    assert table.speaker.tolist() == [0, -1] and table.gender.tolist() == ["f", ""]

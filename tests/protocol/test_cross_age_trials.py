@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from speaker_age.io.corpus.datadir import read_data_dir, write_data_dir
-from speaker_age.protocol.cross_age_trials import Timeline, draw_impostors, draw_targets
+from speaker_age.protocol.cross_age_trials import draw_impostors, draw_targets
+from speaker_age.protocol.recordings import Recordings
 
 
 @pytest.fixture
@@ -59,8 +60,11 @@ def test_seeds_and_refusals(run, data, tmp_path):
 
 
 def test_dated_impostors_lie_in_the_band_of_their_target():
-    ages, dates = np.array([30.0, 40, 40, 40, 40]), np.array([1990.0, 2000, 1970, 2001, 1991])
-    recordings = Timeline(np.array([0, 0, 1, 2, 3]), ages, dates, np.full(5, np.nan), dates)
+    utt2spk, ages, dates = (
+        dict(zip("abcde", column, strict=True))
+        for column in ("ppqrs", [30, 40, 40, 40, 40], [1990, 2000, 1970, 2001, 1991])
+    )
+    recordings = Recordings.of(utt2spk, dates=dates, ages=ages)
     rng = np.random.default_rng(0)
     targets = list(draw_targets(recordings, [5, 15], 1, rng))
     assert [list(draw_impostors(recordings, targets, 1, 0, rng)) for _ in range(10)] == [[[3]]] * 10
@@ -68,6 +72,7 @@ def test_dated_impostors_lie_in_the_band_of_their_target():
 
 def test_ten_billion_pairs_are_not_listed():
     ages = np.linspace(20, 80, 150_000)
-    recordings = Timeline(np.zeros(len(ages), int), ages, *np.full((2, len(ages)), np.nan), ages)
+    utt2age = {str(row): age for row, age in enumerate(ages.tolist())}
+    recordings = Recordings.of(dict.fromkeys(utt2age, "p"), dates={}, ages=utt2age)
     targets = list(draw_targets(recordings, [0, 30], 5, np.random.default_rng(0)))
     assert [ages[target.test] - ages[target.model] >= 30 for target in targets] == [False] * 5 + [True] * 5

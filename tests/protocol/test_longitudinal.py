@@ -9,7 +9,7 @@ PAPER = Lengths(enrolment=6000, piece=3000, most_pieces=3)
 
 def recordings():
     others = [
-        Recording(f"{role}{n}", f"{role}{n}", "m", role, None, 3500)
+        Recording(f"{role}{n}", f"{role}{n}", "m", role, np.nan, 3500)
         for role in ("impostor", "cohort", "background")
         for n in range(2)
     ]
@@ -50,7 +50,7 @@ def test_all_that_is_lacking_is_named_with_the_cure():
 def test_targets_and_impostors_get_the_same_lengths_and_no_fewer_than_they_must(seed):
     rng = np.random.default_rng(seed)
     listed = [
-        Recording(f"{role}{n}", f"{role}{n}", "m", role, None, 3000 * int(rng.integers(1, 4)))
+        Recording(f"{role}{n}", f"{role}{n}", "m", role, np.nan, 3000 * int(rng.integers(1, 4)))
         for role in ("impostor", "cohort", "background")
         for n in range(10)
     ]

@@ -3,7 +3,7 @@ from input_files import write_tables
 from speaker_age.io.corpus.datadir import read_data_dir
 
 
-def test_listed_attempts_are_later_sittings_and_impostors_like_the_speaker(tmp_path, run):
+def test_listed_attempts_are_later_sessions_and_impostors_like_the_speaker(tmp_path, run):
     names = [f"{who}-{year}-{clip}" for who in "abcdef" for year in range(2000, 2006) for clip in "xy"]
     data = write_tables(
         tmp_path / "data",
@@ -21,4 +21,4 @@ def test_listed_attempts_are_later_sittings_and_impostors_like_the_speaker(tmp_p
     assert len(impostors) >= 4
     for model, test in impostors:
         assert test[0] in {"a": "bc", "d": "ef"}[model[0]] and known.utt2date[test] > known.utt2date[model]
-    assert "later sitting" in run("list-attempts", tmp_path / "back", data, tmp_path / "none", status=1).stderr
+    assert "later session" in run("list-attempts", tmp_path / "back", data, tmp_path / "none", status=1).stderr

@@ -1,6 +1,6 @@
 """List attempts for track-speakers, from a collection that has no log of them.
 
-Each model of TRIALS gets one recording from each later sitting of its speaker, up to its latest test, and for each
+Each model of TRIALS gets one recording from each later session of its speaker, up to its latest test, and for each
 an impostor's, of the same gender and of about the same date or age. With TRIALS as the probes, tracking is then judged
 on the trials of any other system.
 

@@ -1,7 +1,7 @@
 """List the cohort trials that score normalisation needs.
 
-COHORT's first column names the cohort: recordings for znorm, which each model of TRIALS meets, or models for
-tnorm, which each test meets.
+COHORT's first column names the cohort: recordings for znorm, against which each model of TRIALS is scored, or models
+for tnorm, against which each test is scored.
 
 Example: list-cohort-trials trials data/cohort/utt2spk cohort-trials
 """

@@ -8,8 +8,8 @@ held-out decisions.
 Example: make-study --embeddings embeddings.h5 data/all data/study
 
 An impostor is within 5 years of the test's age and a factor of 2 of its speech; where under ten are, the nearest
-stand in. No person gives more than 100 pairs in a band of lapse. A person's lapses come from their dates or their
-ages, whichever more of their recordings have; dates win a tie.
+stand in. No person gives more than 100 pairs in a band of lapse. A person's lapses come from their dates, or else from
+their ages: docs/methods.md, under "The table of recordings", has the rule for people who have some of each.
 
 Someone with one recording, or none with a date or an age, is only an impostor, as is anyone of that role. Background
 and cohort speakers only train. People of unknown gender are pooled, and the only person of a gender is left out.
