@@ -15,6 +15,7 @@ from speaker_age.errors import DataError, blame, examples, raise_problems
 from speaker_age.io.audio.sources import resolve_sources
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus import values
+from speaker_age.io.corpus.covariates import covariate_tables, read_covariates
 from speaker_age.io.corpus.dates import ORDERS, DateColumn, OrderUnknown
 from speaker_age.io.formats.tables import read_table, scan_table
 from speaker_age.io.formats.text import text_blocks
@@ -111,7 +112,7 @@ def _parse_session(text: str) -> str | None:
 
 
 def _file_sessions(path: Path, utterances: Collection[str]) -> dict[str, str]:
-    """The segments of one recording are one sitting. scan_utterances names what is wrong with these tables."""
+    """The segments of one recording are one session. scan_utterances names what is wrong with these tables."""
     recordings, parts = (_scan_values(path / name, _parse_ids, []) for name in ("segments", "utt2parts"))
     firsts = ((name, parts.get(name, [name])[0]) for name in (utterances if recordings else ()))
     return {name: recordings[first][0] for name, first in firsts if first in recordings}
@@ -137,8 +138,10 @@ def scan_data_dir(path: Path, problems: list[str]) -> DataDir:
     origin = _read_words(path / "origin")
     utt2session = _file_sessions(path, utt2spk) | _scan_values(path / "utt2session", _parse_session, problems, utt2spk)
     tables = (utt2spk, spk2gender, utt2age, utt2date, spk2role, utt2dur, model2utt, utt2session)
-    digest = xxhash.xxh3_128_hexdigest(json.dumps([tables, controls, origin], sort_keys=True).encode())
-    return DataDir(*tables, frozenset(controls), origin, path, digest)
+    covariates = read_covariates(path, utt2spk)
+    content = [tables, controls, origin, *covariates.items()]
+    digest = xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True).encode())
+    return DataDir(*tables, frozenset(controls), origin, path, digest, covariates)
 
 
 def read_data_dir(path: Path) -> DataDir:
@@ -218,6 +221,7 @@ def label_tables(data: DataDir) -> dict[str, dict[str, str]]:
         "utt2session": data.utt2session,
         "utt2control": dict.fromkeys(data.controls, "1"),
         "model2utt": {model: " ".join(names) for model, names in data.model2utt.items()},
+        **covariate_tables(data.covariates),
     } | {name: {key: values.format_number(x) for key, x in table.items()} for name, table in numbers.items()}
 
 

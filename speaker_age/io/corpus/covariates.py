@@ -1,0 +1,68 @@
+"""Covariates: whatever else a user knows of each recording, such as its medium. The table utt2medium holds that one."""
+
+import unicodedata
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from speaker_age.errors import log
+from speaker_age.io.corpus.values import NUMBER, is_unknown
+from speaker_age.io.formats.sheets import THOUSANDS
+from speaker_age.io.formats.tables import scan_table
+
+PREFIX = "utt2"
+# Tables with a meaning of their own, to this toolkit or to Kaldi.
+OWN_TABLES = {"spk", "age", "date", "dur", "gender", "session", "control", "parts", "num_frames", "uniq", "warp"}
+BUILT_IN_TERMS = {"lapse", "age", "duration", "gender", "session", "date", "score"}
+LONGEST_NAME = 50  # characters of up to 4 bytes, so that the table's name fits a file system's 255
+
+
+def _safe_name(title: str) -> str:
+    letters = unicodedata.normalize("NFC", title).lower()
+    words = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in letters).split()
+    return "_".join(words)[:LONGEST_NAME].rstrip("_")
+
+
+def covariate_name(title: str, taken: Collection[str]) -> str:
+    """`Tape Speed` is tape_speed. A name that the toolkit uses gets a prefix, so `Duration` is column_duration."""
+    stem = _safe_name(title) or "column"
+    if stem in OWN_TABLES | BUILT_IN_TERMS:
+        stem = f"column_{stem}"
+    names = (stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name not in taken)
+
+
+def covariate_values(cells: Collection[str], decimal_comma: bool = False) -> dict[str, str]:
+    """The value of each known cell of a column. A column of numbers is spelled so that float() reads it.
+
+    Where nothing shows whether 1,234 is a thousand, the column stays as it was typed.
+    """
+    texts = {cell: " ".join(cell.split()) for cell in dict.fromkeys(cells)}
+    numbers = {cell: text.replace("\N{MINUS SIGN}", "-") for cell, text in texts.items() if not is_unknown(text)}
+    if all(map(NUMBER.fullmatch, numbers.values())):
+        decimal_comma = decimal_comma or any("," in text and not THOUSANDS.fullmatch(text) for text in numbers.values())
+        return {cell: text.replace(",", ".") if decimal_comma else text for cell, text in numbers.items()}
+    # Among words, `none` is a category, as in the columns noise and codec.
+    return {cell: text for cell, text in texts.items() if cell in numbers or text.lower() == "none"}
+
+
+def read_covariates(folder: Path, utterances: Collection[str]) -> dict[str, dict[str, str]]:
+    """Other programs keep utt2 files of their own here, so one that is no table is passed over and is no error."""
+    covariates: dict[str, dict[str, str]] = {}
+    for path in sorted(folder.glob(f"{PREFIX}?*")):
+        title = path.name.removeprefix(PREFIX)
+        is_backup = "." in title or title.endswith("~")
+        if title in OWN_TABLES or is_backup or not path.is_file() or not path.stat().st_size:
+            continue
+        problems: list[str] = []
+        table = {name: text for name, text in scan_table(path, problems, blank_ok=True).items() if name in utterances}
+        if problems:
+            log.warning("%s; so this table is not a covariate", problems[0])
+        elif known := covariate_values(table.values()):
+            covariates[covariate_name(title, covariates)] = {
+                name: known[text] for name, text in table.items() if text in known
+            }
+    return covariates
+
+
+def covariate_tables(covariates: Mapping[str, Mapping[str, str]]) -> dict[str, dict[str, str]]:
+    return {PREFIX + name: dict(table) for name, table in covariates.items()}
