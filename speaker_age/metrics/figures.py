@@ -1,0 +1,64 @@
+"""A figure with its interval, and any typed result as strict JSON."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from speaker_age.arrays import Floats
+
+
+def plain(value: float) -> float | None:
+    """None for what is not finite. The last digits of a sum depend on the order of the lines, so they are dropped."""
+    return rounded(value) if math.isfinite(value) else None
+
+
+def rounded(value: float) -> float:
+    return round(float(f"{value:.11g}"), 12) + 0.0
+
+
+@dataclass(frozen=True)
+class Figure:
+    """The value is None where the data cannot support one. An end of the 95% interval is None where it has no bound."""
+
+    value: float | None = None
+    interval: tuple[float | None, float | None] | None = None
+
+    @classmethod
+    def of(cls, value: float, interval: Iterable[float] | Floats | None = None, scale: float = 1) -> "Figure":
+        """NaN stands for an unknown value or interval."""
+        low, high = (np.nan, np.nan) if interval is None else interval
+        is_known = not (math.isnan(low) or math.isnan(high))
+        return cls(plain(scale * value), (plain(scale * low), plain(scale * high)) if is_known else None)
+
+    @property
+    def low(self) -> float:
+        """Without an interval nothing is excluded, so this is then minus infinity."""
+        return -math.inf if not self.interval or self.interval[0] is None else self.interval[0]
+
+    @property
+    def high(self) -> float:
+        return math.inf if not self.interval or self.interval[1] is None else self.interval[1]
+
+
+@singledispatch
+def as_json(result: object) -> Any:
+    """Plain values for `json.dumps`. A result whose JSON has another shape than its fields registers its own."""
+    if result is None or isinstance(result, int | float):
+        return result
+    if is_dataclass(result):
+        return as_json({field.name: getattr(result, field.name) for field in fields(result)})
+    if isinstance(result, list | tuple):
+        return [as_json(item) for item in result]
+    return str(result)
+
+
+@as_json.register(Mapping)
+def _mapping_as_json(result: Mapping[object, object]) -> dict[str, Any]:
+    """A figure's value stands under its name, and its interval under the same name in `intervals`."""
+    values = {str(name): as_json(item.value if isinstance(item, Figure) else item) for name, item in result.items()}
+    intervals = {str(name): as_json(item.interval) for name, item in result.items() if isinstance(item, Figure)}
+    return values | ({"intervals": intervals} if intervals else {})

@@ -1,0 +1,168 @@
+"""A table of results, which is defined once and rendered as text, CSV, LaTeX or HTML. Users' text stays text in each."""
+
+import csv
+import html
+import io
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from speaker_age.cells import as_text_cell
+from speaker_age.metrics.figures import Figure
+
+MOST_DIGITS = 9
+LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # after a row's end, these would start its options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}"}
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # its title in CSV
+    heading: str | None = None  # its title for readers, if that differs
+    digits: int | None = None  # decimals for readers, who otherwise get four significant digits. CSV has them all
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A figure with the signs of footnotes, such as `*`, which CSV leaves out."""
+
+    figure: Figure
+    marks: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """A cell is a Figure, a Marked figure, a number, None, or else text. The first column names the rows."""
+
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[object]]
+    caption: str = ""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def only(self, *names: str) -> "Table":
+        """These columns, in this order."""
+        places = [[column.name for column in self.columns].index(name) for name in names]
+        rows = [[row[place] for place in places] for row in self.rows]
+        return Table([self.columns[place] for place in places], rows, self.caption)
+
+    def head(self, count: int) -> "Table":
+        return replace(self, rows=self.rows[:count])
+
+    def labelled(self, before: dict[str, object], after: dict[str, object]) -> "Table":
+        """With more columns at each side, by name, each of which has one value in every row."""
+        columns = [*map(Column, before), *self.columns, *map(Column, after)]
+        return Table(columns, [[*before.values(), *row, *after.values()] for row in self.rows], self.caption)
+
+    @classmethod
+    def stack(cls, tables: Iterable["Table"]) -> "Table":
+        """The rows of tables with the same columns."""
+        parts = list(tables)
+        return cls(parts[0].columns if parts else [], [row for part in parts for row in part.rows])
+
+    def text(self) -> str:
+        lines = self._lines()
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        aligned = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        return "\n".join(filter(None, [self.caption and f"{printable(self.caption)}:", *aligned]))
+
+    def csv(self) -> bytes:
+        """A column of figures becomes three: NAME, NAME_low and NAME_high."""
+        titles = [
+            column.name + end
+            for column, cell in zip(self.columns, self.rows[0] if self.rows else self.columns, strict=True)
+            for end in (("", "_low", "_high") if isinstance(cell, Figure | Marked) else ("",))
+        ]
+        sheet = io.StringIO()
+        csv.writer(sheet).writerows(map(_sheet_cells, [titles, *self.rows]))
+        return sheet.getvalue().encode()
+
+    def latex(self) -> str:
+        """It needs the package booktabs."""
+        header, *rows = (" & ".join(cell.translate(LATEX_ESCAPES) for cell in line) + r" \\" for line in self._lines())
+        lines = [
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{printable(self.caption).translate(LATEX_ESCAPES)}}}",
+            rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table*}",
+        ]
+        return "".join(f"{line}\n" for line in lines)
+
+    def __html__(self) -> str:
+        """Jinja calls this for `{{ table }}`. Intervals are in small type."""
+        lines = [f"<caption>{html.escape(self.caption)}</caption>"] if self.caption else []
+        if any(headings := self._headings()):
+            cells = "".join(f'<th scope="col">{html.escape(heading)}</th>' for heading in headings)
+            lines.append(f"<thead><tr>{cells}</tr></thead>")
+        lines.append("<tbody>")
+        for row in self.rows:
+            name, *others = (
+                html.escape(value)
+                + (f"<small>{html.escape(interval)}</small>" if interval else "")
+                + html.escape(marks)
+                for value, interval, marks in map(_shown, row, self.columns)
+            )
+            lines.append(f'<tr><th scope="row">{name}</th>{"".join(f"<td>{cell}</td>" for cell in others)}</tr>')
+        return "\n".join(["<table>", *lines, "</tbody>", "</table>"])
+
+    def _headings(self) -> list[str]:
+        return [printable(column.name if column.heading is None else column.heading) for column in self.columns]
+
+    def _lines(self) -> list[list[str]]:
+        return [self._headings(), *(list(map("".join, map(_shown, row, self.columns))) for row in self.rows)]
+
+
+def printable(words: str) -> str:
+    """Aligned text, SVG and LaTeX cannot hold control characters."""
+    return "".join(character if character.isprintable() else " " for character in words)
+
+
+def format_figure(figure: Figure, digits: int) -> str:
+    """As `12.3 [10.1, 15.0]`, for a sentence."""
+    return "".join(_figure_parts(figure, digits))
+
+
+def _figure_parts(figure: Figure, digits: int | None) -> tuple[str, str]:
+    if figure.value is None or not figure.interval:
+        return _number(figure.value, digits), ""
+    low, high = figure.low, figure.high
+    while digits is not None and digits < MOST_DIGITS and low != high and round(low, digits) == round(high, digits):
+        digits += 1  # rounding must not show certainty
+    return _number(figure.value, digits), f" [{_number(low, digits)}, {_number(high, digits)}]"
+
+
+def _number(value: float | None, digits: int | None) -> str:
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:.4g}" if digits is None else f"{value:z.{digits}{'f' if abs(value) < 1e6 else 'e'}}"
+
+
+def _shown(cell: object, column: Column) -> tuple[str, str, str]:
+    """A cell's value, interval and marks, as readers see them."""
+    match cell:
+        case Marked():
+            return *_figure_parts(cell.figure, column.digits), cell.marks
+        case Figure():
+            return *_figure_parts(cell, column.digits), ""
+        case float() | None:
+            return _number(cell, column.digits), "", ""
+    return printable(str(cell)), "", ""
+
+
+def _sheet_cells(row: Iterable[object]) -> Iterator[object]:
+    for cell in row:
+        match cell:
+            case Marked(figure) | (Figure() as figure):
+                yield from (figure.value, *(figure.interval or (None, None)))
+            case int() | float() | None:
+                yield None if cell is None or math.isnan(cell) else cell
+            case _:
+                yield as_text_cell(str(cell))
