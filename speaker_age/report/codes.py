@@ -1,7 +1,7 @@
 """A report in which codes stand for people's names."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from random import SystemRandom
@@ -9,14 +9,24 @@ from typing import Any
 
 from speaker_age.report.content import Report
 
+FEWEST_DIGITS = 6
 LISTED_NAMES = re.compile(r"(?<=of these speakers) \(.*\)")  # in a flaw
 
 
-def with_codes(report: Report) -> tuple[Report, dict[str, str]]:
-    """And each name's code. They are dealt at random, since a seeded order could be undone from a list of the names."""
-    names = list({row[1] for row in report.speakers})
-    SystemRandom().shuffle(names)
-    code = {name: f"P{number:0{len(str(len(names)))}}" for number, name in enumerate(names, 1)}
+def new_codes(speakers: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
+    """For the speakers without a `known` code. Seeded codes could be undone from a list of the names, so none is.
+
+    They are drawn from a large range: a code then doesn't show who was added last, and a key from another report
+    finds nobody, where numbers from 1 would find the wrong person.
+    """
+    names, taken = sorted(set(speakers) - set(known)), set(known.values())
+    count = len(names) + len(taken)
+    digits = max(FEWEST_DIGITS, len(str(count)) + 3)
+    drawn = (f"P{number:0{digits}}" for number in SystemRandom().sample(range(10**digits), count))
+    return dict(zip(names, (code for code in drawn if code not in taken), strict=False))
+
+
+def with_codes(report: Report, code: Mapping[str, str]) -> Report:
     results = _without_lists(report.results)
     for drift in results.get("drift", {}).values():
         for row in drift["speaker_rates"]["speakers"] if drift["speaker_rates"] else ():
@@ -32,7 +42,7 @@ def with_codes(report: Report) -> tuple[Report, dict[str, str]]:
         settings=[
             (PurePath(name).name, stage, {**options, "left-out": None}) for name, stage, options in report.settings
         ],
-    ), code
+    )
 
 
 def _without_lists(value: Any) -> Any:

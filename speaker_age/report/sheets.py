@@ -112,10 +112,6 @@ def drift_sheets(systems: Mapping[str, Summary], origin: str) -> dict[str, bytes
     return {name: content for name, content in found.items() if content}
 
 
-def code_sheet(codes: Mapping[str, str]) -> bytes:
-    return _sheet(["speaker", "code"], sorted(codes.items()))
-
-
 def _age_rows(report: Report) -> Iterator[list[Any]]:
     for name, pool in report.age_pools.items():
         years, by_gender = age_counts(pool)

@@ -16,6 +16,7 @@ Files in WORK:
   report/table.tex    The main table, for LaTeX with booktabs.
   report/*.csv        systems, comparisons, speakers, det and ages. Text that starts like a formula gets a
                       leading apostrophe.
+  codes.csv           With --anonymise, each speaker's code. Later runs use the same codes, and only add rows.
   .report-files.json  What the stage wrote. It never replaces another file, or one that was edited.
 
 Only systems of one list can be compared. metadata-only is flagged if, for a gender or for all, its HTER's interval
@@ -37,6 +38,7 @@ from speaker_age.cli.stage import UpToDate, stage
 from speaker_age.cli.stages.evaluation.settings import far_options, settings_options
 from speaker_age.errors import blame, examples, log
 from speaker_age.io.archive.reading import Archive, is_archive, open_archive
+from speaker_age.io.code_key import CodeKey
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.scores import read_keyed_scores, read_similarities
@@ -47,11 +49,11 @@ from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import Trials
 from speaker_age.report import results
 from speaker_age.report.assembly import assemble
-from speaker_age.report.codes import with_codes
-from speaker_age.report.sheets import code_sheet
+from speaker_age.report.codes import new_codes, with_codes
 
 DEFAULT_PLOTTED = 4
 MOST_PLOTTED = 8
+KEY_FILE = "codes.csv"
 
 
 def _named_texts(_: click.Context, option: click.Parameter, values: Iterable[str]) -> dict[str, str]:
@@ -152,6 +154,8 @@ def command(
         raise click.UsageError("--plot-speaker needs --data")
 
     ledger = Ledger(work_path, ".report-files.json")
+    key_path = work_path / KEY_FILE
+    key = CodeKey(key_path) if anonymise else None
     data = read_data_dir(data_path) if data_path else None
     pool_data = {name: read_data_dir(path) for name, path in pools.items()}
     archives = [(str(path), open_archive(path)) for path in upstream]
@@ -187,11 +191,12 @@ def command(
 
     from speaker_age.report.page import render_files
 
-    key = {}
-    if anonymise:
-        report, codes = with_codes(report)
-        key["codes.csv"] = code_sheet(codes)
-    ledger.write(render_files(report) | key, fingerprint)
+    if key:
+        key.add(new_codes((row[1] for row in report.speakers), key.codes))
+        report = with_codes(report, key.codes)
+    # The ledger removes what a run doesn't give it, so it gets the key as it stands, with --anonymise or without.
+    kept = {KEY_FILE: key_path.read_bytes()} if key_path.is_file() else {}
+    ledger.write(render_files(report) | kept, fingerprint)
     click.echo(results.as_text(report.results))
     log.info("wrote %s: %d systems", work_path / "report.html", len(systems))
 
