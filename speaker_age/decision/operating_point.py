@@ -9,22 +9,47 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.cross_validation import Split, TrialSplits, cross_validate
-from speaker_age.errors import DataError, blame
+from speaker_age.errors import DataError
 from speaker_age.protocol.bands import AGE_EDGES, bands
 from speaker_age.protocol.folds import Folds
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.scores import DecisionRule, OperatingPoint, Scores
 from speaker_age.protocol.trials import TrialFacts
 
 FAR_FOLDS = 10  # of models, and of impostors: about four fifths of the trials set each threshold
+LEAST_SHARE_KEPT = 0.5  # of the trials that a FAR takes, once two folds are held out
+
+
+def can_set_far(nontargets: int, far: float) -> bool:
+    """The one rule for "too few", in every stage: at that FAR, so many trials must allow one false accept."""
+    return far * (nontargets + 1) >= 1
+
+
+def too_few_for_far(nontargets: int, far: float) -> str:
+    return (
+        f"{nontargets} non-target trials cannot set a threshold for a FAR of {far:g}: "
+        f"it takes {math.ceil(1 / far)} or more"
+    )
 
 
 def far_threshold(nontargets: Floats, far: float) -> float:
     """Just above the kth highest of n scores, which a new impostor passes with the chance k / (n + 1)."""
-    if (passing := int(far * (len(nontargets) + 1))) < 1:
+    if not can_set_far(len(nontargets), far):
+        raise DataError(f"{too_few_for_far(len(nontargets), far)}; give a higher --far")
+    return _nearest_threshold(nontargets, far)
+
+
+def _held_out_threshold(kept: Floats, far: float) -> float:
+    """If holding speakers out leaves somewhat too few scores, their highest serves; held-out trials show its FAR."""
+    if not len(kept) or not can_set_far(len(kept), far / LEAST_SHARE_KEPT):
         raise DataError(
-            f"{len(nontargets)} non-target trials cannot set a threshold for a FAR of {far:g}: "
-            f"it takes {math.ceil(1 / far)} or more; give a higher --far"
+            f"too few speakers: without a trial's own, {len(kept)} non-target trials are left to set its threshold for "
+            f"a FAR of {far:g}; give a higher --far, or trials of more speakers"
         )
+    return _nearest_threshold(kept, far)
+
+
+def _nearest_threshold(nontargets: Floats, far: float) -> float:
+    passing = max(int(far * (len(nontargets) + 1)), 1)
     if (highest_rejected := np.float64(np.partition(nontargets, -passing)[-passing])) == np.inf:
         raise DataError(f"no threshold gives a FAR of {far:g}: too many non-target scores are infinite")
     if highest_rejected == -np.inf:
@@ -52,37 +77,37 @@ def with_far_threshold(
     Each band of age at enrolment gets one too, if it has the trials. `by_age` decides by those.
     """
     values, is_impostor = scores.values, ~scores.trials.labels
-    groups = dict(bands(facts.enrolment_age, age_edges))
-
+    groups = {str(band): members for band, members in bands(facts.enrolment_age, age_edges)}
     lacking: set[str] = set()  # bands that some fold had to decide by the common threshold
 
-    def thresholds(train: Bools, groups: Mapping[str, Bools]) -> tuple[float, dict[str, float]]:
-        own = {name: values[train & is_impostor & members] for name, members in groups.items()}
-        own_thresholds = {
-            name: far_threshold(scores, far) for name, scores in own.items() if far * (len(scores) + 1) >= 1
-        }
-        return far_threshold(values[train & is_impostor], far), own_thresholds
+    def thresholds_by_age(train: Bools) -> dict[str, float]:
+        own = {name: values[train & members] for name, members in groups.items()}
+        return {name: far_threshold(scores, far) for name, scores in own.items() if can_set_far(len(scores), far)}
 
     def rule(split: Split) -> Floats:
-        common, own = thresholds(split.train(), groups if by_age else {})
-        chosen = np.full(len(split.test), common)
-        for name, threshold in own.items():
-            chosen[groups[name][split.test]] = threshold
-        lacking.update(name for name in groups if by_age and name not in own and groups[name][split.test].any())
+        train = split.train() & is_impostor
+        chosen = np.full(len(split.test), _held_out_threshold(values[train], far))
+        if by_age:
+            own = thresholds_by_age(train)
+            for name, threshold in own.items():
+                chosen[groups[name][split.test]] = threshold
+            lacking.update(name for name in groups if name not in own and groups[name][split.test].any())
         return values[None, split.test] - chosen
 
-    common, own = thresholds(is_impostor, groups)
+    point = OperatingPoint(far, far_threshold(values[is_impostor], far), thresholds_by_age(is_impostor))
     splits = TrialSplits(facts, ~is_impostor, FAR_FOLDS, FAR_FOLDS, seed, as_paper=True)  # no target sets it anyway
-    with blame("without a trial's own speakers"):
-        decided = cross_validate(scores, facts, lambda pool: rule, splits, by_gender=False)
-    what = "a threshold for each age band" if by_age else "one threshold"
-    return replace(
-        decided,
-        rule=f"{what} for a FAR of {100 * far:g}%, with the trial's target and impostor held out",
-        is_threshold=True,
-        operating_point={"far": far, "threshold": common, "by_age": own}
-        | ({"common_bands": [name for name in groups if name in lacking]} if by_age else {}),
-    )
+    decided = cross_validate(scores, facts, lambda pool: rule, splits, by_gender=False)
+    if by_age:
+        point = replace(point, common_bands=[name for name in groups if name in lacking])
+    return at_operating_point(decided, point)
+
+
+def at_operating_point(decided: Scores, point: OperatingPoint) -> Scores:
+    """Say of scores that their margins are over held-out thresholds for this FAR."""
+    by_age = point.common_bands is not None
+    method, what = ("far-by-age", "a threshold for each age band") if by_age else ("far", "one threshold")
+    words = f"{what} for a FAR of {100 * point.far:g}%, with the trial's target and impostor held out"
+    return replace(decided, rule=DecisionRule(method, words), is_threshold=True, operating_point=point)
 
 
 @dataclass(frozen=True)
@@ -110,10 +135,10 @@ class PairThresholds:
         pairs = list(combinations_with_replacement(range(len(table)), 2))
         fewest = min(np.count_nonzero(without[first] & without[second]) for first, second in pairs)
         far = max(far, 1 / (fewest + 0.5)) if nearest and fewest else far
-        with blame("without a trial's own speakers"):
-            for first, second in reversed(pairs):
-                kept = nontargets[without[first] & without[second]]
-                table[first, second] = table[second, first] = far_threshold(kept, far)
+        table[0, 0] = far_threshold(nontargets, far)
+        for first, second in pairs[1:]:
+            kept = nontargets[without[first] & without[second]]
+            table[first, second] = table[second, first] = _held_out_threshold(kept, far)
         return cls(table, dict(zip(speakers, fold.tolist(), strict=True)), far)
 
     @property

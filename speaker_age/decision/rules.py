@@ -1,14 +1,12 @@
 """Which decision applies to a set of scores."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
 from speaker_age.decision.thresholds import min_hter_threshold
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.scores import OperatingPoint, Scores
 from speaker_age.protocol.trials import TrialFacts
 
 
@@ -17,7 +15,7 @@ class Decision:
     threshold: float | None  # None where the stored margins decide
     description: str
     is_minimum: bool = False  # the threshold was fitted to these very trials
-    operating_point: Mapping[str, Any] | None = None
+    operating_point: OperatingPoint | None = None
 
     @property
     def by_speaker(self) -> bool:
@@ -42,7 +40,7 @@ class Decision:
 def decision_for(scores: Scores, threshold: float | None = None, facts: TrialFacts | None = None) -> Decision:
     """By `threshold`, else by the margins, else at 0 if the scores are calibrated, else at the least HTER."""
     if threshold is None and scores.operating_point:
-        return Decision(None, scores.rule, operating_point=scores.operating_point)
+        return Decision(None, str(scores.rule), operating_point=scores.operating_point)
     if threshold is None and scores.margins is not None:
         return Decision(None, f"{scores.rule or 'the stored decisions'}; errors averaged per speaker")
     if threshold is not None or scores.calibrated:

@@ -12,7 +12,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.cross_validation import Rule, Split, TrialSplits, cross_validate, fold_counts
 from speaker_age.errors import DataError
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.scores import DecisionRule, Scores
 from speaker_age.protocol.trials import TrialFacts
 
 BRANCHES = 16
@@ -102,7 +102,7 @@ def with_held_out_thresholds(scores: Scores, facts: TrialFacts, train_on: str, s
     else:
         splits = TrialSplits(facts, is_target, *fold_counts(facts, is_target), seed)
         decided = cross_validate(scores, facts, lambda pool: all_lapses, splits)
-    return replace(decided, rule=RULES[train_on], is_threshold=True)
+    return replace(decided, rule=DecisionRule(train_on, RULES[train_on]), is_threshold=True)
 
 
 def _year_one_rule(scores: Floats, is_target: Bools, facts: TrialFacts, pool: Bools) -> Rule:

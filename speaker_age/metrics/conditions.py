@@ -39,10 +39,10 @@ def conditions(
         if (is_target & ~facts.same_session).any():
             yield Condition("session", "another"), ~facts.same_session
     undated_impostors = np.isnan(facts.lapse) & ~is_target
-    for name, chosen in bands(abs(facts.lapse), lapse_edges):
+    for band, chosen in bands(abs(facts.lapse), lapse_edges):
         chosen &= ~facts.same_session
         if (chosen & is_target).any():
-            yield Condition("lapse", name), chosen | undated_impostors
-    for name, chosen in bands(facts.enrolment_age, age_edges):
+            yield Condition("lapse", str(band)), chosen | undated_impostors
+    for band, chosen in bands(facts.enrolment_age, age_edges):
         if chosen.any():
-            yield Condition("age", name), chosen
+            yield Condition("age", str(band)), chosen

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.protocol.auc import auc_of_counts
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,7 @@ def roc_figures(targets: Floats, nontargets: Floats, costs: Costs) -> dict[str, 
         rise, fall = shares[:, every, crossing]
         eer = (miss[every, crossing] * fall + false_alarm[every, crossing] * rise) / (rise + fall)
         min_cllr = np.where(shares == 0, 0, shares * np.log2(shares.sum(axis=0) / shares)).sum(axis=(0, 2)) / 2
-        lower = nontargets.cumsum(axis=1) - nontargets / 2
-        auc = (targets * lower).sum(axis=1) / (targets.sum(axis=1) * nontargets.sum(axis=1))
+        auc = auc_of_counts(targets, nontargets)
     return {
         "eer": eer + 0 * min_cllr,  # NaN where a class is missing
         "min_dcf": costs.dcf(miss, false_alarm).min(axis=1),

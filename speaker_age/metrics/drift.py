@@ -90,7 +90,7 @@ class _Study:
             "same_session_trials": int(self.same_session.sum()),
             "without_lapse": int(self.undated.sum()),
             "robust": self.unverified,
-            **{key: {name: self._group(c) for name, c in parts if c.any()} for key, parts in groups.items()},
+            **{key: {str(name): self._group(c) for name, c in parts if c.any()} for key, parts in groups.items()},
             "operating_point": self._operating_point(threshold),
             "by_lapse": self._by_lapse(threshold, curve),
             "re_enrol": self._re_enrol(curve),
@@ -226,7 +226,7 @@ class _Study:
     def _by_lapse(self, threshold: float | None, curve: RejectionCurve | None) -> Summary:
         every = np.full(len(self.values), np.nan)
         every[self.rows] = self.lapse
-        parts = {"same session": self.same_session, **dict(bands(every, self.settings.lapse_bands))}
+        parts = {"same session": self.same_session, **{str(b): c for b, c in bands(every, self.settings.lapse_bands)}}
         found, misfits = {}, []
         for name, chosen in ((name, chosen) for name, chosen in parts.items() if chosen.any()):
             scores, speaker, lapses = self.values[chosen], self.facts.model_speaker[chosen], every[chosen]

@@ -7,6 +7,7 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.metrics.detection import Costs, convex_hull
+from speaker_age.protocol.auc import share_below
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def roc_losses(targets: Floats, nontargets: Floats, costs: Costs) -> RocLosses:
         "eer": (rejected, 1 - rejected),
         "min_dcf": (cheapest, ~cheapest),
         "min_cllr": (bits[0].repeat(sizes), bits[1].repeat(sizes)),
-        "auc": ((false_alarm[1:] + false_alarm[:-1]) / 2, (miss[1:] + miss[:-1]) / 2),  # the pairs out of order
+        "auc": (1 - share_below(nontargets), share_below(targets)),  # the pairs out of order
     }
     by_bin = [{name: pair[side] for name, pair in losses.items()} for side in range(2)]
     return RocLosses(by_bin, eer, float((before - after) / (2 * reach)))

@@ -71,7 +71,13 @@ def summarise(evaluation: Evaluation) -> Summary:
             if condition.by == "age" and (part["intervals"]["far"] or [0])[0] > 100 * point["far"]
         ]
         offered = {name: point["by_age"].get(name) for name in exceeded}  # None: too few trials to set one
-        parts[ALL] |= {"threshold": point["threshold"], "operating_point": {**point, "offered": offered}}
+        parts[ALL] |= {
+            "threshold": point["threshold"],
+            "operating_point": {
+                **{k: v for k, v in vars(point).items() if k != "common_bands" or v is not None},
+                "offered": offered,
+            },
+        }
     return _nest(parts)
 
 

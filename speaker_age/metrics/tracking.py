@@ -91,7 +91,7 @@ def errors_by_lapse(replayed: Replayed, edges: Sequence[float], long_lapse: floa
             "far": rates(np.flatnonzero(chosen & (label == NONTARGET)), False),
         }
 
-    by_lapse = {name: both(members) for name, members in bands(replayed.lapse, edges)}
+    by_lapse = {str(name): both(members) for name, members in bands(replayed.lapse, edges)}
     return {
         "all": both(np.True_),
         "long_lapse": {"years": long_lapse, **both(replayed.lapse >= long_lapse)},

@@ -2,14 +2,38 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.errors import DataError
+from speaker_age.protocol.flaws import Flaw
 from speaker_age.protocol.trials import Trials, join_trials
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """Where the margins come from. Rules are compared by their method and terms, so the words may change."""
+
+    method: str  # year-1, all-lapses, far, far-by-age, svm, calibration or nested-calibration
+    words: str = field(compare=False)
+    terms: tuple[str, ...] = ()  # all that a classifier or calibration was given, such as ("score", "lapse")
+
+    def __str__(self) -> str:
+        return self.words
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    far: float  # that the margins aim at, as a fraction
+    threshold: float | None  # from all speakers; None for merged scores, whose parts each have their own
+    by_age: Mapping[str, float] = field(default_factory=dict)  # by the name of a band of age at enrolment
+    common_bands: Sequence[str] | None = None  # if `by_age` decides: the bands that had to take `threshold`
+
+    def __getitem__(self, name: str) -> Any:  # until deciding.py reads the fields
+        return getattr(self, name)
 
 
 @dataclass(frozen=True)
@@ -20,14 +44,14 @@ class Scores:
     # What a cross-validated decision stage adds. A trial is accepted where its margin is 0 or more.
     margins: Floats | None = None  # [draws, N], from a rule trained on both genders; one draw unless lapses are drawn
     margins_within_gender: Floats | None = None  # [draws, N], from a rule trained on the trial's own gender
-    rule: str = ""  # where the margins come from, in words
+    rule: DecisionRule | str | None = None
     is_threshold: bool = False  # a margin is the score minus a threshold
-    operating_point: Mapping[str, Any] | None = None  # the `far` that the margins aim at, and thresholds that give it
+    operating_point: OperatingPoint | None = None
     lapses: Floats | None = None  # [N]: those that made the values, and the first draw's margins
-    flaws: tuple[str, ...] = ()  # why error rates from these scores are optimistic
+    flaws: tuple[Flaw, ...] = ()  # why error rates from these scores are optimistic
     includes_lapse: bool = False  # the values come from a calibration or classifier that was given the lapse
 
-    def flawed(self, flaws: Iterable[str]) -> "Scores":
+    def flawed(self, flaws: Iterable[Flaw]) -> "Scores":
         return replace(self, flaws=tuple(dict.fromkeys([*self.flaws, *flaws])))
 
     def select(self, chosen: Bools | Ints) -> "Scores":
@@ -39,10 +63,15 @@ class Scores:
         return replace(self, trials=trials, values=values, lapses=lapses, margins=pooled, margins_within_gender=within)
 
 
+def _kind_of_decisions(scores: Scores) -> tuple[object, ...]:
+    far = scores.operating_point and scores.operating_point.far
+    return scores.rule, far, scores.margins is None, scores.margins_within_gender is None
+
+
 def join_scores(parts: Sequence[Scores]) -> Scores:
     """Of different trials. Decisions are kept, so the parts must all have the same kind."""
-    if len({(part.rule, part.margins is None, part.margins_within_gender is None) for part in parts}) > 1:
-        rules = dict.fromkeys(part.rule or "undecided" for part in parts)
+    if len(set(map(_kind_of_decisions, parts))) > 1:
+        rules = dict.fromkeys(str(part.rule or "undecided") for part in parts)
         raise DataError(f"they are decided differently ({' against '.join(rules)}); merge first, and decide afterwards")
     trials = join_trials([part.trials for part in parts])
     pairs = trials.model_index * len(trials.tests) + trials.test_index
@@ -56,7 +85,8 @@ def join_scores(parts: Sequence[Scores]) -> Scores:
             joined[name] = np.hstack([np.tile(own, (draws // len(own), 1)) for own in margins])
     lapses = [part.lapses for part in parts if part.lapses is not None]
     joined["lapses"] = np.hstack(lapses) if len(lapses) == len(parts) else None
-    joined |= {"calibrated": all(part.calibrated for part in parts)}
+    joined["calibrated"] = all(part.calibrated for part in parts)
+    joined["includes_lapse"] = any(part.includes_lapse for part in parts)
     if len(parts) > 1 and (point := parts[0].operating_point):  # each part has a threshold of its own
-        joined["operating_point"] = {"far": point["far"], "threshold": None, "by_age": {}}
+        joined["operating_point"] = OperatingPoint(point.far, None)
     return replace(parts[0], trials=trials, **joined).flawed(flaw for part in parts for flaw in part.flaws)

@@ -7,9 +7,9 @@ from speaker_age import __version__
 from speaker_age.metrics.summary import Summary
 from speaker_age.report import drift_text, latex, results, text
 from speaker_age.report.content import Report
+from speaker_age.report.page_template import template
 from speaker_age.report.plots import draw_drift, draw_plots
 from speaker_age.report.sheets import drift_sheets, sheets
-from speaker_age.report.templates import template
 
 
 def render_files(report: Report) -> dict[str, bytes]:

@@ -1,4 +1,4 @@
-"""A table of results, which is defined once and rendered as text, CSV, LaTeX or HTML. Users' text stays text in each."""
+"""A table of results, defined once and rendered as text, CSV, LaTeX or HTML. Users' text stays text in each."""
 
 import csv
 import html
@@ -104,12 +104,7 @@ class Table:
             lines.append(f"<thead><tr>{cells}</tr></thead>")
         lines.append("<tbody>")
         for row in self.rows:
-            name, *others = (
-                html.escape(value)
-                + (f"<small>{html.escape(interval)}</small>" if interval else "")
-                + html.escape(marks)
-                for value, interval, marks in map(_shown, row, self.columns)
-            )
+            name, *others = map(_html_cell, row, self.columns)
             lines.append(f'<tr><th scope="row">{name}</th>{"".join(f"<td>{cell}</td>" for cell in others)}</tr>')
         return "\n".join(["<table>", *lines, "</tbody>", "</table>"])
 
@@ -155,6 +150,11 @@ def _shown(cell: object, column: Column) -> tuple[str, str, str]:
         case float() | None:
             return _number(cell, column.digits), "", ""
     return printable(str(cell)), "", ""
+
+
+def _html_cell(cell: object, column: Column) -> str:
+    value, interval, marks = map(html.escape, _shown(cell, column))
+    return f"{value}<small>{interval}</small>{marks}" if interval else value + marks
 
 
 def _sheet_cells(row: Iterable[object]) -> Iterator[object]:

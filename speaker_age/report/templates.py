@@ -1,8 +1,5 @@
-"""The pages' templates, in which all text is escaped."""
+"""Until case_page.py imports from page_template.py."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from speaker_age.report.page_template import template
 
-
-def template(name: str) -> Template:
-    loader = PackageLoader("speaker_age.report", ".")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True).get_template(name)
+__all__ = ["template"]

@@ -11,6 +11,7 @@ from ageing_scores import make_study, save
 from drifting import drifting
 
 from speaker_age.metrics.evaluation import Evaluator, Settings
+from speaker_age.protocol.flaws import Flaw, training_flaw
 from speaker_age.report import latex
 from speaker_age.report.assembly import assemble
 
@@ -35,7 +36,7 @@ def test_only_what_an_interval_supports_is_claimed():
     changes = {"better": scores.trials.labels * 1.0, "worse": rng.normal(0, 2, len(scores.values))}
     changes["alike"] = rng.normal(0, 0.01, len(scores.values))
     others = {name: replace(scores, values=scores.values + change) for name, change in changes.items()}
-    others["leaky"] = replace(scores, values=scores.values + 9 * scores.trials.labels).flawed(["it leaks"])
+    others["leaky"] = replace(scores, values=scores.values + 9 * scores.trials.labels).flawed([Flaw("it leaks")])
     others["copy"] = scores
     drift, rejections, lowest, helps, hurts, same, unknown = report_of(study, **others).results["findings"]
     assert lowest.endswith("that of better.") and drift.startswith("With plain (as it came), a person's scores fall")
@@ -70,7 +71,7 @@ def test_names_stay_text_in_latex():
 
 def test_codes_leave_no_name_in_any_file_but_their_key(run, tmp_path):
     study = make_study(tmp_path, names=("Annabel", "Bartholomew"))
-    scores = study.scores().flawed(["the UBM was trained on 2 of these speakers (Annabel, Bartholomew)"])
+    scores = study.scores().flawed(training_flaw("the UBM", ["Annabel", "Bartholomew"], study.facts.speakers))
     words = [
         "--system",
         f"a={save(tmp_path / 'a.h5', scores)}",

@@ -13,8 +13,10 @@ from speaker_age.io.archive.reading import Archive, is_archive, open_archive
 from speaker_age.io.archive.writing import Writer
 from speaker_age.io.formats.names import NameColumn, compact, hashes, locate
 from speaker_age.io.formats.trial_lists import pair_keys, read_score_text, read_trials
+from speaker_age.io.kinds.old_scores import with_typed_facts
 from speaker_age.parallel import slices
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.flaws import Flaw
+from speaker_age.protocol.scores import DecisionRule, OperatingPoint, Scores
 from speaker_age.protocol.trials import Trials
 
 MARGINS = ("margins", "margins_within_gender")  # stored as [N, draws], so that shards join along the trials
@@ -34,18 +36,34 @@ def read_scores(path: Path, infinite: bool = False) -> tuple[Scores, Archive | N
         if array is not None and not np.isfinite(array).all():
             trial = np.nonzero(~np.isfinite(array))[-1][0]
             raise DataError(f"{path}: the score of {trials.name(trial)} is not a finite number")
-    details = archive.details
-    rule = details.get("threshold", details.get("decision", ""))
+    details = with_typed_facts(archive.details)
+    rule, point = details.get("decision rule"), details.get("operating point")
     scores = Scores(
-        trials, values, bool(details.get("calibrated")), margins[0], margins[1], rule, "threshold" in details
-    )
-    scores = replace(
-        scores,
-        operating_point=details.get("operating point"),
+        trials,
+        values,
+        calibrated=bool(details.get("calibrated")),
+        margins=margins[0],
+        margins_within_gender=margins[1],
+        rule=rule and DecisionRule(rule["method"], rule["words"], tuple(rule["terms"])),
+        is_threshold="threshold" in details,
+        operating_point=point and OperatingPoint(**point),
         lapses=archive.read("lapses") if "lapses" in archive.members() else None,
-        includes_lapse=details.get("includes lapse", "lapse" in details.get("decision", "")),
+        flaws=stored_flaws(archive),
+        includes_lapse=details["includes lapse"],
     )
-    return scores.flawed(details.get("flaws", ())), archive
+    return scores, archive
+
+
+def stored_flaws(archive: Archive) -> tuple[Flaw, ...]:
+    stored = with_typed_facts(archive.details)["flaw fields"]
+    return tuple(Flaw(flaw["finding"], tuple(flaw["speakers"]), flaw["unnamed"]) for flaw in stored)
+
+
+def put_flaws(writer: Writer, flaws: Sequence[Flaw]) -> None:
+    """As sentences for whoever reads the header, and as fields for the stages."""
+    writer.mark([str(flaw) for flaw in flaws])
+    if flaws and all(isinstance(flaw, Flaw) for flaw in flaws):
+        writer.details["flaw fields"] = [vars(flaw) for flaw in flaws]
 
 
 def _read_names(archive: Archive, dataset: str, index_dataset: str) -> tuple[Sequence[str], Ints]:
@@ -73,13 +91,14 @@ def put_scores(writer: Writer, scores: Scores) -> None:
     writer.details["calibrated"] = scores.calibrated
     if scores.lapses is not None:
         writer.put("lapses", scores.lapses.astype(np.float32))
-    writer.mark(scores.flaws)
-    if scores.includes_lapse:
-        writer.details["includes lapse"] = True
-    if scores.operating_point:
-        writer.details["operating point"] = scores.operating_point
+    put_flaws(writer, scores.flaws)
+    writer.details["includes lapse"] = scores.includes_lapse or scores.lapses is not None
+    if point := scores.operating_point:
+        writer.details["operating point"] = point if isinstance(point, dict) else vars(point)
     if scores.rule:
-        writer.details["threshold" if scores.is_threshold else "decision"] = scores.rule
+        writer.details["threshold" if scores.is_threshold else "decision"] = str(scores.rule)
+        if isinstance(scores.rule, DecisionRule):
+            writer.details["decision rule"] = vars(scores.rule)
 
 
 def find_trials(trials: Trials, among: Trials) -> Ints:

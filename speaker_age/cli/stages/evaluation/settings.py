@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import click
@@ -11,10 +10,9 @@ from speaker_age.cli.options import Number, count_option, flag, seed_option, tog
 from speaker_age.decision.thresholds import RULES
 from speaker_age.metrics.detection import NAMED_COSTS, Costs
 from speaker_age.metrics.evaluation import Settings
-from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES
+from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, parse_edges
 
 MAX_RESAMPLES = 10_000
-MAX_BANDS = 100
 
 
 def _numbers(text: str) -> list[float]:
@@ -32,13 +30,6 @@ def parse_costs(text: str) -> Costs:
     if len(numbers) not in (1, 3) or numbers[0] >= 1 or not 1e-12 < Costs(*numbers).odds < 1e12:
         raise ValueError(f"give {', '.join(NAMED_COSTS)} or PRIOR[,MISS,FALSE_ALARM], with 0 < PRIOR < 1 and costs > 0")
     return Costs(*numbers)
-
-
-def parse_edges(text: str) -> tuple[float, ...]:
-    edges = _numbers(text)
-    if not 0 < len(edges) < MAX_BANDS or any(low >= high for low, high in pairwise(edges)):
-        raise ValueError(f"give fewer than {MAX_BANDS} rising numbers of years above 0, such as 1,10,20")
-    return tuple(edges)
 
 
 def bands_option(name: str, edges: Sequence[float], what: str) -> Callable[[Any], Any]:
