@@ -1,5 +1,6 @@
 """What --model names: an ONNX file, a packed system, a published model by its short name, or a model on the hub."""
 
+import hashlib
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import NamedTuple
 from speaker_age.errors import DataError, blame
 from speaker_age.frontend.neural import PRESETS, NeuralFrontEnd
 from speaker_age.io.archive.reading import is_archive, open_archive
-from speaker_age.io.hub import HUB_ID, HubFile, fetch
+from speaker_age.io.hub import HUB_ID, HubFile, fetch, recorded_sha256, source_of
 from speaker_age.io.kinds.systems import neural_extractor_of
 from speaker_age.limits import MAX_MODEL_BYTES
-from speaker_age.models.network import Network, require_runtime
+from speaker_age.models.network import Network, UnreadableModel, require_runtime
 from speaker_age.systems.neural import NeuralExtractor
 
 DEFAULT_MODEL = "campplus"
@@ -53,7 +54,7 @@ def locate_model(model: str | Path) -> Path:
         return path
     with blame(model):
         if model in PUBLISHED:
-            return fetch(PUBLISHED[model].source)
+            return fetch(PUBLISHED[model].source, is_public=True)
         named = HUB_ID.fullmatch(model)
         may_be_path = path.parent.exists() or re.fullmatch(r"\.([A-Za-z]+|h5)", path.suffix)
         if not named or (named["repo"] == model and may_be_path):
@@ -73,10 +74,25 @@ def read_network(model: str | Path, path: Path) -> Network:
             raise DataError("no such file")
         if path.stat().st_size > MAX_MODEL_BYTES:
             raise DataError(f"is larger than the limit of {MAX_MODEL_BYTES >> 30} GiB")
-        network = Network(path.read_bytes())
-        if model in PUBLISHED and path != Path(model) and network.sha256 != PUBLISHED[str(model)].sha256:
-            raise DataError(f"{path} is not the published file: its SHA-256 is {network.sha256}. Remove it")
-        return network
+        onnx, expected = path.read_bytes(), _expected_sha256(model, path)
+        source = source_of(path) if path == Path(model) else model
+        cure = f"Remove it, and then download it again with: speaker-age check-model --model {source or 'OWNER/NAME'}"
+        if expected and (found := hashlib.sha256(onnx).hexdigest()) != expected:
+            raise DataError(f"{path} is not the published file: its SHA-256 is {found}, not {expected}. {cure}")
+        try:
+            return Network(onnx)
+        except UnreadableModel as error:
+            if source and not expected:
+                raise DataError(f"{error}. {path} may be damaged. {cure}") from None
+            raise
+
+
+def _expected_sha256(model: str | Path, path: Path) -> str | None:
+    """A path into the hub's cache, which is what a recipe gives its jobs, is held to the same checksum as a name."""
+    for name, published in PUBLISHED.items():
+        if (name == model and path != Path(name)) or published.source == source_of(path):
+            return published.sha256
+    return recorded_sha256(path)
 
 
 def read_extractor(

@@ -41,6 +41,10 @@ BATCH_FRAMES = 1200  # enough to hide a call's overhead, and few enough for the 
 LEAST_BFLOAT16_FRAMES = 150  # over fewer, rounding errors don't average out
 
 
+class UnreadableModel(DataError):
+    """The bytes are not an ONNX model, or are a damaged one."""
+
+
 def import_extra(name: str) -> ModuleType:
     try:
         return import_module(name)
@@ -83,14 +87,14 @@ def _with_core(job: Callable[[Any], Any]) -> Any:
 
 
 @contextmanager
-def _failing_as(problem: str) -> Iterator[None]:
+def _failing_as(problem: str, kind: type[DataError] = DataError) -> Iterator[None]:
     try:
         yield
     except DataError:
         raise
     except Exception as error:  # the runtime's errors have no base of their own
         lines = [line.strip() for line in str(error).splitlines() if line.strip() and " src/" not in line]
-        raise DataError(f"{problem}: {' '.join(lines)[:400]}") from None
+        raise kind(f"{problem}: {' '.join(lines)[:400]}") from None
 
 
 def _fold_constants(model: Any) -> None:
@@ -140,7 +144,7 @@ class Network:
         if EXTERNAL_WEIGHTS.search(onnx):
             raise DataError("its weights lie in other files; save it as one file, without external data")
         runtime = require_runtime()
-        with _failing_as("not an ONNX model that can be read"):
+        with _failing_as("not an ONNX model that can be read", UnreadableModel):
             reader = runtime.frontend.FrontEndManager().load_by_framework("onnx")
             model = reader.convert(reader.load(io.BytesIO(onnx)))
             _fold_constants(model)

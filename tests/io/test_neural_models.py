@@ -1,18 +1,16 @@
 """Where a model comes from, and that nothing else touches the network."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 from huggingface_hub import constants
+from mock_hub import COMMIT, serve_hub
 from tiny_models import write_model
 
 from speaker_age.errors import DataError
@@ -21,55 +19,10 @@ from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.hub import HubFile
 from speaker_age.io.neural_models import PUBLISHED, Published, locate_model, read_extractor
 
-COMMIT = "1" * 40
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.asked.append(self.path)
-        files = self.server.files
-        if listing := re.match(r"/api/models/(\w+/\w+)/tree/", self.path):
-            names = files.get(listing[1], {})
-            body = json.dumps([{"type": "file", "path": name, "size": 1, "oid": "0"} for name in names]).encode()
-        elif wanted := re.fullmatch(r"/(.+)/resolve/\w+/(.+)", self.path):
-            body = files.get(wanted[1], {}).get(wanted[2])
-        else:
-            body = None
-        self.send_response(404 if body is None else 200)
-        self.send_header("Content-Length", str(len(body or b"")))
-        self.send_header("ETag", hashlib.sha256(body or b"").hexdigest())
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body or b"")
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture
 def hub(made, tmp_path, monkeypatch):
-    """A hub on the loopback, an empty cache, and in `env`, the same for a user who has opted out of nothing."""
-    model = (made / "model").read_bytes()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.asked = []
-        server.files = {"lab/one": {"README.md": b"", "a.onnx": model}, "lab/two": {"a.onnx": b"", "b/b.onnx": model}}
-        address, home = f"http://127.0.0.1:{server.server_port}", tmp_path / "home"
-        home.mkdir()
-        server.env = {"PATH": os.environ["PATH"], "HOME": str(home), "HF_ENDPOINT": address}
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(
-            constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}"
-        )
-        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", address)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.chdir(tmp_path)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+    yield from serve_hub((made / "model").read_bytes(), tmp_path, monkeypatch)
 
 
 def traced(env, *command):
@@ -91,7 +44,7 @@ def test_only_the_first_use_of_a_hub_model_opens_a_connection(hub, made):
     assert "downloading the model lab/one from http://127.0.0.1" in said
     connections = [call for call in calls if "connect(" in call]
     assert connections and all(f"htons({hub.server_port})" in call for call in connections)
-    assert all("/lab/one/" in path for path in hub.asked)
+    assert all("/lab/one/" in request.path for request in hub.asked)
 
     said, calls = traced(hub.env, *stage, "lab/one", "cached")
     assert calls == [] and "download" not in said
@@ -147,7 +100,7 @@ def test_the_default_model_is_pinned(hub, made, run):
     hub.files[source.repo] = {source.file: (made / "model").read_bytes()}
     said = run("extract-embeddings", made / "data", "out", status=1).stderr
     assert "downloading the model" in said and "is not the published file" in said
-    assert all(source.revision in path for path in hub.asked)
+    assert all(source.revision in request.path for request in hub.asked if "/resolve/" in request.path)
 
 
 def test_a_published_model_needs_no_metadata_under_any_name(hub, monkeypatch):

@@ -1,13 +1,15 @@
 """Load a neural speaker model, and print its digest and front end.
 
 The model is named as for extract-embeddings, and is downloaded if the hub's cache lacks it. Recipes run this first, so
-that a bad model costs no time, and jobs on a cluster need no network.
+that a bad model costs no time. They give their jobs the path that --print-path prints, so that a job on a cluster needs
+neither the network nor HF_HOME.
 
 Example: check-model --model campplus
 """
 
 import click
 
+from speaker_age.cli.options import flag
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.embeddings.model_options import model_options
 from speaker_age.io.neural_models import locate_model, read_extractor
@@ -15,7 +17,12 @@ from speaker_age.io.neural_models import locate_model, read_extractor
 
 @stage
 @model_options
-def command(model: str, front_end: str | None) -> None:
+@flag("--print-path", "Print only the absolute path of the model's file, which any stage takes as the model.")
+def command(model: str, front_end: str | None, print_path: bool) -> None:
     located = locate_model(model)
-    for name, value in ({"file": located} | read_extractor(model, located, front_end).describe()).items():
+    described = read_extractor(model, located, front_end).describe()
+    if print_path:
+        click.echo(located.absolute())
+        return
+    for name, value in ({"file": located} | described).items():
         click.echo(f"{name}: {value}")
