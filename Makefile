@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SHELL_FILES = .ci/run bin/speaker-age-stage $(wildcard bin/run-*) $(shell find bench bin egs tests -name '*.sh')
+SHELL_FILES = .ci/run .ci/installed bin/speaker-age-stage $(wildcard bin/run-*) $(shell find bench bin egs tests -name '*.sh')
 
 .PHONY: demo test lint test-slurm bench docs
 
