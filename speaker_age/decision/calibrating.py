@@ -16,10 +16,14 @@ from speaker_age.decision.cross_validation import (
     fold_counts,
     margins_as_scores,
 )
+from speaker_age.errors import DataError, examples
+from speaker_age.protocol.covariate_terms import CovariateTerms
 from speaker_age.protocol.flaws import length_leak
 from speaker_age.protocol.folds import group_rows
+from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
-from speaker_age.protocol.side_information import TERMS, Terms, draw_terms
+from speaker_age.protocol.side_information import TERMS, Terms, covariate_values, draw_terms, terms_to_apply
+from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import TrialFacts, Trials
 
 
@@ -29,6 +33,7 @@ class Calibrations:
     blind: Calibration  # on the score alone, across all their values
     trained_on: Mapping[str, Any]  # the data's origin, and counts of trials and speakers
     flaws: Sequence[str] = ()
+    covariates: Sequence[CovariateTerms] = ()  # those among the terms of `informed`
 
 
 @dataclass(frozen=True)
@@ -38,19 +43,32 @@ class CalibrationSettings:
     draws: int = 10
     seed: int = 0
 
+    @property
+    def covariates(self) -> list[str]:
+        return [name for name in self.terms if name not in (*TERMS, *LAPSE_CURVES)]
+
+    def covariate_terms(self, trials: Trials, facts: TrialFacts) -> list[CovariateTerms]:
+        return [CovariateTerms.plan(name, trials, facts) for name in self.covariates]
+
     def draw(self, trials: Trials, facts: TrialFacts) -> list[Terms]:
         """Impostors are made like the targets that train: those of another session than their enrolment's."""
         names = [
             name for name in TERMS if name in self.terms or (name == "lapse" and set(LAPSE_CURVES) & set(self.terms))
         ]
-        return draw_terms(names, trials, facts, self.draws, self.seed, donors=trials.labels & ~facts.same_session)
+        draws = draw_terms(names, trials, facts, self.draws, self.seed, donors=trials.labels & ~facts.same_session)
+        own = covariate_values(self.covariate_terms(trials, facts), trials, facts)
+        return [{**terms, **own} for terms in draws]
 
     def fit(
         self, values: Floats, is_target: Bools, draws: Sequence[Terms], train: Bools, with_elub: bool = False
     ) -> Calibration:
-        curves = [name for name in LAPSE_CURVES if name in self.terms and draws[0]]
         return (train_calibration if with_elub else fit_calibration)(
-            values[train], is_target[train], [_of(terms, train) for terms in draws], self.prior, curves
+            values[train],
+            is_target[train],
+            [_of(terms, train) for terms in draws],
+            prior=self.prior,
+            curves=[name for name in LAPSE_CURVES if name in self.terms],
+            balance=bool(self.covariates),
         )
 
 
@@ -59,7 +77,7 @@ def train_calibrations(
 ) -> Calibrations:
     is_target = scores.trials.labels
     train = across_sessions(facts, is_target) if facts else np.ones(len(is_target), bool)
-    blind = informed = settings.fit(scores.values, is_target, [{}], train, with_elub=True)
+    blind = informed = replace(settings, terms=()).fit(scores.values, is_target, [{}], train, with_elub=True)
     if facts and settings.terms:
         informed = settings.fit(scores.values, is_target, settings.draw(scores.trials, facts), train, with_elub=True)
     trained_on = {
@@ -68,9 +86,47 @@ def train_calibrations(
         "nontargets": int((train & ~is_target).sum()),
         "target speakers": len(np.unique(facts.model_speaker[train & is_target])) if facts else None,
     }
+    flaws = scores.flawed(length_leak(scores.trials, facts) if facts else []).flaws
     return Calibrations(
-        informed, blind, trained_on, scores.flawed(length_leak(scores.trials, facts) if facts else []).flaws
+        informed, blind, trained_on, flaws, settings.covariate_terms(scores.trials, facts) if facts else []
     )
+
+
+def apply_calibrations(
+    calibrations: Calibrations,
+    scores: Scores,
+    data: DataDir | None,
+    *,
+    years: float | None = None,
+    blind: bool = False,
+    clamp: bool = False,
+    seed: int = 0,
+) -> tuple[Scores, Sequence[str]]:
+    """Likelihood ratios for new trials, and the trials' speakers. `years` is the lapse of every trial."""
+    calibration, trials = calibrations.blind if blind else calibrations.informed, scores.trials
+    if years is not None and "lapse" not in calibration.ranges:
+        raise DataError("the calibration was trained without --terms lapse, so it cannot use --years")
+    terms = {} if years is None else {"lapse": np.full(len(trials), years)}
+    needed = [name for name in TERMS if name in calibration.ranges and name not in terms]
+    covariates = () if blind else calibrations.covariates
+    names = [covariate.name for covariate in covariates]
+    if (needed or names) and not data:
+        raise DataError(f"needs each trial's {' and '.join(needed + names)}; give --data, --years or --blind")
+    speakers: Sequence[str] = ()
+    if data:
+        facts = trial_facts(data, trials, names)
+        for covariate in covariates:
+            if (unseen := covariate.unseen(facts)) and not clamp:
+                raise DataError(
+                    f"no training trial had the {covariate.name} {examples(unseen)}; train on such recordings, or "
+                    "give apply-calibration --blind or --clamp"
+                )
+        terms |= terms_to_apply(needed, trials, facts, data, seed)
+        terms |= covariate_values(covariates, trials, facts)
+        speakers = facts.speakers
+    ratios, lapses = calibration.apply(scores.values, terms, clamp), terms.get("lapse") if years is None else None
+    calibrated = Scores(trials, ratios, calibrated=True, lapses=lapses, includes_lapse="lapse" in needed)
+    return calibrated.flawed([*scores.flaws, *calibrations.flaws]), speakers
 
 
 @dataclass(frozen=True)

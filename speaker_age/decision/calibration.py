@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -63,18 +64,23 @@ def _features(scores: Floats, terms: Terms, ranges: Mapping[str, Sequence[float]
     return np.column_stack([held[name] for name in names])
 
 
-def train_calibration(
-    scores: Floats, is_target: Bools, draws: Sequence[Terms], prior: float = 0.5, curves: Sequence[str] = ()
-) -> Calibration:
+def train_calibration(scores: Floats, is_target: Bools, draws: Sequence[Terms], **options: Any) -> Calibration:
     """A calibration for use on new trials: that of `fit_calibration`, within the ELUB of its own trials."""
-    fitted = fit_calibration(scores, is_target, draws, prior, curves)
+    fitted = fit_calibration(scores, is_target, draws, **options)
     return replace(fitted, bounds=elub(fitted.unbounded(scores, draws[0]), is_target))
 
 
 def fit_calibration(
-    scores: Floats, is_target: Bools, draws: Sequence[Terms], prior: float = 0.5, curves: Sequence[str] = ()
+    scores: Floats,
+    is_target: Bools,
+    draws: Sequence[Terms],
+    prior: float = 0.5,
+    curves: Sequence[str] = (),
+    balance: bool = False,
 ) -> Calibration:
     """`draws` holds the same trials' terms under each draw for the impostors. `curves` are among LAPSE_CURVES.
+
+    `balance` is for terms that are the impostors' own, and so may differ between the classes: see `_like_targets`.
 
     Its bounds are ELUB's outer limits, for cross-validation: a small fold's ELUB may be 0, and tie all its trials.
     """
@@ -90,11 +96,23 @@ def fit_calibration(
     features = np.concatenate([_features(scores, terms, ranges, names) for terms in draws])
     trials = 1 / (prior**2 / max(targets, 1) + (1 - prior) ** 2 / max(nontargets, 1))  # as many, equally weighted
     penalty = 1 / (trials * np.array([SCORE_DEVIATION, *[TERM_DEVIATION] * (len(names) - 1)]) ** 2)
-    rule = fit_rule(features, np.tile(is_target, len(draws)), logistic, penalty, prior)
+    labels = np.tile(is_target, len(draws))
+    balanced = _like_targets(draws, labels, 1 / (trials * TERM_DEVIATION**2)) if balance else None
+    rule = fit_rule(features, labels, logistic, penalty, prior, balanced)
     # n non-targets cannot show that one scores this high less often than 1 in n + 1; likewise for the targets.
     bounds = [-float(np.log1p(targets)), float(np.log1p(nontargets))]
     weights = dict(zip(names, rule.weights.tolist(), strict=True))
     return Calibration(rule.bias - float(np.log(prior / (1 - prior))), weights, ranges, bounds)
+
+
+def _like_targets(draws: Sequence[Terms], is_target: Bools, penalty: float) -> Floats:
+    """Weights under which the non-targets have the targets' terms: the likelihood ratio of the terms alone.
+
+    Otherwise the calibration would learn that, say, two recordings from one studio are probably of one person.
+    """
+    terms = np.concatenate([np.column_stack(list(each.values())) for each in draws])
+    ratios = fit_rule(terms, is_target, logistic, penalty)(terms[~is_target])
+    return np.exp(ratios - ratios.max())
 
 
 def supported_lapses(shortest: float, longest: float) -> list[float]:

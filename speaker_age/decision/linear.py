@@ -38,14 +38,26 @@ class LinearRule:
         return features @ self.weights + self.bias
 
 
-def fit_rule(features: Floats, is_target: Bools, loss: Loss, penalty: float | Floats, prior: float = 0.5) -> LinearRule:
-    """Minimise the prior-weighted mean loss, plus `penalty` / 2 times the squared weights of standardised [N, K]."""
+def fit_rule(
+    features: Floats,
+    is_target: Bools,
+    loss: Loss,
+    penalty: float | Floats,
+    prior: float = 0.5,
+    nontarget_weights: Floats | None = None,
+) -> LinearRule:
+    """Minimise the prior-weighted mean loss, plus `penalty` / 2 times the squared weights of standardised [N, K].
+
+    The non-targets count equally, or in proportion to `nontarget_weights`.
+    """
     targets = int(is_target.sum())
     if not 0 < targets < len(is_target):
         raise DataError(
             f"training needs target and non-target trials, and has {targets} and {len(is_target) - targets}"
         )
     shares = np.where(is_target, prior / targets, (1 - prior) / (len(is_target) - targets))
+    if nontarget_weights is not None:
+        shares[~is_target] *= nontarget_weights / nontarget_weights.mean()
     signed = np.ones((features.shape[1] + 1, len(features)))  # a row each: numpy is slow along short rows
     standardised = signed[:-1]
     standardised[:] = features.T

@@ -8,9 +8,10 @@ import numpy as np
 from speaker_age.arrays import Floats
 from speaker_age.decision.cross_validation import Split, TrialSplits, cross_validate, margins_as_scores
 from speaker_age.decision.linear import fit_rule, squared_hinge
+from speaker_age.protocol.covariate_terms import CovariateTerms
 from speaker_age.protocol.flaws import label_leak
 from speaker_age.protocol.scores import Scores
-from speaker_age.protocol.side_information import draw_terms, known_terms
+from speaker_age.protocol.side_information import TERMS, covariate_values, draw_terms, known_terms
 from speaker_age.protocol.trials import TrialFacts
 
 
@@ -18,24 +19,30 @@ def stack(
     scores: Scores,
     facts: TrialFacts,
     features: Sequence[str],
-    wnorm: Floats | None,
+    measures: Sequence[str],
     impostor_lapses: str,
     cost: float,
     draws: int,
     seed: int,
 ) -> Scores:
-    """`features` names the score and the terms that it uses, and `wnorm[N]` joins them. Classes weigh equally."""
-    terms = [name for name in features if name != "score"]
+    """`features` names the score, terms and covariates that it uses. Classes weigh equally.
+
+    `measures` are covariates that count for the test alone, as the paper's Wnorm does.
+    """
+    terms = [name for name in features if name in TERMS]
+    covariates = [CovariateTerms.plan(name, scores.trials, facts) for name in features if name in facts.covariates]
+    covariates += [CovariateTerms(name, of_enrolment=False, categories=None) for name in measures]
+    own = covariate_values(covariates, scores.trials, facts)
     drawn = draw_terms(terms, scores.trials, facts, draws, seed, uniform=impostor_lapses == "uniform")
     if "duration" in terms and "score" not in features:  # the control sees the true lengths, since scores feel them
         drawn = [
             {**draw, **known_terms(["duration"], scores.trials, facts, np.ones(len(scores.trials), bool))}
             for draw in drawn
         ]
-    for name, values in {"lapse": drawn[0].get("lapse"), "Wnorm": wnorm}.items():
-        scores = scores.flawed([] if values is None else label_leak(name, values, scores.trials))
-    score, quality = [scores.values] * ("score" in features), [] if wnorm is None else [wnorm]
-    is_target, matrices = scores.trials.labels, [np.column_stack([*score, *draw.values(), *quality]) for draw in drawn]
+    for name, values in {"lapse": drawn[0].get("lapse"), **own}.items():
+        scores = scores.flawed([] if values is None else label_leak(f"the {name}", values, scores.trials))
+    score, is_target = [scores.values] * ("score" in features), scores.trials.labels
+    matrices = [np.column_stack([*score, *draw.values(), *own.values()]) for draw in drawn]
 
     def rule(split: Split) -> Floats:
         train = split.train()
@@ -43,5 +50,5 @@ def stack(
         return np.array([fit(matrix[train])(matrix[split.test]) for matrix in matrices])
 
     decided = cross_validate(scores, facts, lambda pool: rule, TrialSplits(facts, is_target, seed=seed, as_paper=True))
-    used = ", ".join([*features, *["Wnorm"] * len(quality)])
+    used = ", ".join([*features, *measures])
     return margins_as_scores(decided, f"leave-one-out linear SVM on {used}", drawn[0], calibrated=False)

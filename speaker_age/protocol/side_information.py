@@ -1,4 +1,4 @@
-"""What a decision may know besides the score: the lapse, the age at enrolment and the test's duration."""
+"""What a decision may know besides the score: the lapse, the age at enrolment, the duration and any covariate."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,26 +6,26 @@ from dataclasses import replace
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.errors import DataError, examples
+from speaker_age.protocol.covariate_terms import CovariateTerms, refuse_unknown
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.trials import TrialFacts, Trials
 
 SOURCES = {"lapse": "utt2date or utt2age", "age": "utt2age", "duration": "utt2dur"}
-TERMS = tuple(SOURCES)
+TERMS = tuple(SOURCES)  # those that impostors take from the targets; any other name is a covariate
 MOST_DRAWN_TRIALS = 200_000  # so many trials average over the lapses by themselves
 
 Terms = Mapping[str, Floats]  # name -> [N]
+
+
+def covariate_values(covariates: Sequence[CovariateTerms], trials: Trials, facts: TrialFacts) -> dict[str, Floats]:
+    return {name: values for each in covariates for name, values in each.values(trials, facts).items()}
 
 
 def known_terms(names: Sequence[str], trials: Trials, facts: TrialFacts, needed: Bools) -> dict[str, Floats]:
     """The terms as the data gives them. The `needed` trials must have them all."""
     known = {"lapse": np.abs(facts.lapse), "age": facts.enrolment_age, "duration": facts.duration}
     for name in names:
-        if len(unknown := np.flatnonzero(np.isnan(known[name]) & needed)):
-            first = examples([trials.name(trial) for trial in unknown[:3]])
-            raise DataError(
-                f"the {name} (from {SOURCES[name]}) is unknown for {len(unknown)} trial(s), such as {first}"
-            )
+        refuse_unknown(f"the {name} (from {SOURCES[name]})", np.isnan(known[name]) & needed, trials)
     return {name: known[name].astype(np.float64) for name in names}
 
 

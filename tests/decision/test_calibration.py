@@ -34,7 +34,7 @@ def test_known_weights_are_recovered_at_any_prior(prior):
     }
     ratios = rng.normal(np.where(is_target, 2, -2), 2)  # a variance of twice the mean makes them true log ratios
     scores = (ratios - 0.1 * terms["lapse"] + 0.02 * terms["age"] - 0.5 * np.log(terms["duration"]) + 1) / 3
-    found = train_calibration(scores, is_target, [terms], prior)
+    found = train_calibration(scores, is_target, [terms], prior=prior)
     assert found.weights == pytest.approx({"score": 3, "lapse": 0.1, "age": -0.02, "duration": 0.5}, rel=0.1)
     assert np.abs(found(scores, terms) - ratios).mean() < 0.05
 

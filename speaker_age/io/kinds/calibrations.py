@@ -6,11 +6,14 @@ from speaker_age.decision.calibrating import Calibrations
 from speaker_age.decision.calibration import Calibration
 from speaker_age.io.archive.reading import Archive
 from speaker_age.io.archive.writing import Writer
+from speaker_age.protocol.covariate_terms import CovariateTerms
 
 
 def put_calibrations(writer: Writer, calibrations: Calibrations) -> None:
     writer.details.update(informed=asdict(calibrations.informed), blind=asdict(calibrations.blind))
     writer.details["trained on"] = calibrations.trained_on
+    if calibrations.covariates:
+        writer.details["covariates"] = [asdict(covariate) for covariate in calibrations.covariates]
     writer.mark(calibrations.flaws)
 
 
@@ -21,4 +24,5 @@ def calibrations_of(archive: Archive) -> Calibrations:
         Calibration(**details["blind"]),
         details["trained on"],
         details.get("flaws", ()),
+        [CovariateTerms(**covariate) for covariate in details.get("covariates", ())],
     )

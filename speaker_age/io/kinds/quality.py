@@ -1,18 +1,26 @@
-"""Archives of each utterance's Wnorm."""
+"""Archives of measures of each utterance, such as Wnorm. Each measure is a covariate of the table of recordings."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
+from dataclasses import replace
 
-import numpy as np
-
-from speaker_age.arrays import Floats
-from speaker_age.errors import DataError, examples
+from speaker_age.errors import DataError
 from speaker_age.io.archive.reading import Archive
+from speaker_age.protocol.labels import DataDir
 
 
-def read_wnorms(archives: Sequence[Archive], names: Sequence[str]) -> Floats:
-    known: dict[str, float] = {}
+def with_measures(data: DataDir, archives: Iterable[Archive]) -> tuple[DataDir, list[str]]:
+    """The data with the archives' measures among its covariates, and the measures' names.
+
+    Every dataset of floats is a measure, with a value for each of the archive's ids. NaN is unknown.
+    """
+    measures: dict[str, dict[str, str]] = {}
     for archive in archives:
-        known.update(zip(archive.strings("ids"), archive.read("wnorm"), strict=True))
-    if missing := [name for name in names if name not in known]:
-        raise DataError(f"{', '.join(str(archive.path) for archive in archives)}: no Wnorm for {examples(missing)}")
-    return np.array([known[name] for name in names])
+        for name in archive.members():
+            if (values := archive.read(name)).dtype.kind != "f":
+                continue
+            if name in data.covariates:
+                raise DataError(f"{archive.path} and {data.path} both give {name}; rename that column of the manifest")
+            rows = zip(archive.strings("ids"), values.tolist(), strict=True)
+            measures.setdefault(name, {}).update((key, repr(value)) for key, value in rows if math.isfinite(value))
+    return replace(data, covariates=data.covariates | measures), list(measures)

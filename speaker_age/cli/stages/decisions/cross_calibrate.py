@@ -2,16 +2,16 @@
 
 It shows what train-calibration would do on new speakers. Both the trial's target and its impostor are held out.
 
-Example: cross-calibrate --terms lapse scores.txt trials data/test ratios.h5
+Example: cross-calibrate --terms lapse,medium scores.txt trials data/test ratios.h5
 """
 
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from speaker_age.cli.options import paths
+from speaker_age.cli.options import paths, take
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options
+from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options, quality_option
 from speaker_age.cli.stages.evaluation.settings import negate_option
 from speaker_age.decision.calibrating import CalibrationSettings, cross_calibrate
 
@@ -19,9 +19,9 @@ from speaker_age.decision.calibrating import CalibrationSettings, cross_calibrat
 @stage
 @paths("SCORES", "TRIALS", "DATA", "SCORES_OUT")
 @negate_option
+@quality_option
 @calibration_options
-def command(
-    scores_path: Path, trials_path: Path, data_path: Path, scores_out_path: Path, negate: bool, **options: Any
-) -> None:
-    job = DecisionJob("scores", scores_out_path, scores_path, trials_path, data_path, negate)
-    job.write(partial(cross_calibrate, settings=CalibrationSettings(**options)), normalisation="calibrated")
+def command(scores_path: Path, trials_path: Path, data_path: Path, scores_out_path: Path, **options: Any) -> None:
+    settings = take(CalibrationSettings, options)
+    job = DecisionJob("scores", scores_out_path, scores_path, trials_path, data_path, **options)
+    job.write(partial(cross_calibrate, settings=settings), settings.covariates, normalisation="calibrated")

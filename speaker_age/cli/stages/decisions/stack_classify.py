@@ -14,10 +14,8 @@ import click
 
 from speaker_age.cli.options import POSITIVE, choice_option, path_option, paths, seed_option
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import DecisionJob, draws_option, names_among
+from speaker_age.cli.stages.decisions.deciding import DecisionJob, draws_option, names_after
 from speaker_age.decision.stacking import stack
-from speaker_age.io.archive.reading import open_archive
-from speaker_age.io.kinds.quality import read_wnorms
 from speaker_age.protocol.side_information import TERMS
 
 
@@ -25,12 +23,13 @@ from speaker_age.protocol.side_information import TERMS
 @paths("SCORES", "TRIALS", "DATA", "DECISIONS")
 @click.option(
     "--features",
-    type=names_among(["score", *TERMS]),
+    type=names_after(["score", *TERMS]),
     default="score,lapse",
     metavar="A,B",
-    help="Among score, lapse, age and duration. Without the score, it shows whether the rest gives the label away.",
+    help="Among score, lapse, age, duration and the covariates. Without the score, it shows whether the rest gives the "
+    "label away.",
 )
-@path_option("--quality", "QUALITY", "Add the tests' Wnorm, from compute-wnorm. Repeatable.", multiple=True)
+@path_option("--quality", "QUALITY", "Add the tests' measures, such as compute-wnorm's. Repeatable.", multiple=True)
 @choice_option(
     "--impostor-lapses",
     "genuine|uniform",
@@ -40,11 +39,9 @@ from speaker_age.protocol.side_information import TERMS
 @draws_option
 @seed_option
 def command(scores_path: Path, trials_path: Path, data_path: Path, decisions_path: Path, **options: Any) -> None:
-    files = options.pop("quality")
-    if not options["features"] and not files:
+    quality = options.pop("quality")
+    if not options["features"] and not quality:
         raise click.UsageError("give --features, --quality or both")
-    qualities = {f"quality {number}": open_archive(path, "quality") for number, path in enumerate(files, 1)}
-    job = DecisionJob("scores", decisions_path, scores_path, trials_path, data_path, None, **qualities)
-    trials = job.scores.trials
-    wnorm = read_wnorms(list(qualities.values()), trials.tests)[trials.test_index] if files else None
-    job.write(partial(stack, wnorm=wnorm, **options), normalisation="stacked")
+    job = DecisionJob("scores", decisions_path, scores_path, trials_path, data_path, quality=quality)
+    covariates = [name for name in options["features"] if name not in ("score", *TERMS)]
+    job.write(partial(stack, measures=job.measures, **options), covariates + job.measures, normalisation="stacked")

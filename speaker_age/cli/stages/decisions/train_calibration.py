@@ -14,7 +14,7 @@ import click
 
 from speaker_age.cli.options import path_option, paths
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options
+from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options, quality_option
 from speaker_age.cli.stages.evaluation.settings import negate_option
 from speaker_age.decision.calibrating import CalibrationSettings, train_calibrations
 from speaker_age.errors import blame, log
@@ -24,20 +24,28 @@ from speaker_age.io.kinds.keyed import put_training_speakers
 
 @stage
 @paths("SCORES", "TRIALS", "CALIBRATION")
-@path_option("--data", "DATA", "Speakers, ages, dates and durations; --terms needs it.", "data_path")
+@path_option("--data", "DATA", "Speakers, ages, dates, durations and covariates; --terms needs it.", "data_path")
 @negate_option
+@quality_option
 @calibration_options
 def command(
-    scores_path: Path, trials_path: Path, calibration_path: Path, data_path: Path | None, negate: bool, **options: Any
+    scores_path: Path,
+    trials_path: Path,
+    calibration_path: Path,
+    data_path: Path | None,
+    negate: bool,
+    quality: tuple[Path, ...],
+    **options: Any,
 ) -> None:
-    if options["terms"] and not data_path:
+    settings = CalibrationSettings(**options)
+    if settings.terms and not data_path:
         raise click.UsageError("--terms needs --data")
-    job = DecisionJob("calibration", calibration_path, scores_path, trials_path, data_path, negate)
-    facts, origin = (job.facts, job.data.origin) if job.data else (None, "")
+    job = DecisionJob("calibration", calibration_path, scores_path, trials_path, data_path, negate, quality)
+    facts, origin = (job.facts(settings.covariates), job.data.origin) if job.data else (None, "")
     sign = -1 if negate else 1  # the mapping is of the scores as they come, which is how it will be applied
     scores = replace(job.scores, values=sign * job.scores.values)
     with blame(job.place):
-        calibrations = train_calibrations(scores, facts, origin, CalibrationSettings(**options))
+        calibrations = train_calibrations(scores, facts, origin, settings)
     if sign * (informed := calibrations.informed).weights["score"] <= 0:
         log.warning("the targets don't score above the non-targets; are these distances, or the labels swapped?")
     with job.output.write(job.lineage) as writer:
