@@ -76,3 +76,31 @@ def peak_bytes(function):
         return function(), tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def restamped(source, new_time, picture_from=None, tracks=1, **options):
+    """A copy whose packet at t seconds is stamped new_time(t), or is left out where that is None.
+
+    With `picture_from` it is a video, whose picture starts at that time.
+    """
+    path = source.with_stem(f"{source.stem}-restamped")
+    with av.open(str(source)) as original, av.open(str(path), "w", options=options) as copy:
+        streams = [copy.add_stream_from_template(original.streams[0]) for _ in range(tracks)]
+        if picture_from is not None:
+            codec = {".webm": "libvpx", ".flv": "flv"}.get(path.suffix, "mpeg4")
+            video = copy.add_stream(codec, 10, width=16, height=16)
+            for tenth in range(5):
+                frame = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))
+                frame.pts = round(10 * picture_from) + tenth
+                copy.mux(video.encode(frame))
+            copy.mux(video.encode(None))
+        start = original.streams[0].start_time
+        for packet in original.demux():
+            if packet.size and (time := new_time(float((packet.pts - start) * packet.time_base))) is not None:
+                for stream in streams:
+                    moved = av.Packet(bytes(packet))
+                    moved.stream, moved.time_base, moved.duration = stream, packet.time_base, packet.duration
+                    moved.pts = moved.dts = round(time / packet.time_base)
+                    moved.is_keyframe = True
+                    copy.mux(moved)
+    return path

@@ -3,8 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from itertools import chain, groupby
 from typing import Any, NoReturn
 
@@ -17,6 +17,7 @@ from speaker_age.errors import DataError
 from speaker_age.io.audio import sound
 from speaker_age.io.audio.ogg_pages import chain_links
 from speaker_age.io.audio.sound import NeedsConverting, Sound, UnknownFormat, check_complete, check_length
+from speaker_age.io.audio.timeline import LONGEST_GAPS, TOLERANCE_SECONDS, as_played, silence
 
 # Formats that hold their own audio. Playlists and scripts (hls, dash, concat, sdp and others) are not among them.
 FORMATS = (
@@ -29,7 +30,6 @@ ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.start
 MAX_JUNK_BYTES = 1 << 14
 MAX_COPY_ERROR = 0.04  # of the energy
 SLACK_SECONDS = 0.2  # codecs' delays and padding
-MAX_GAP_SECONDS = 0.25
 # The frame types that a phone sends while nobody speaks. FFmpeg refuses them.
 AMR_PAUSES = {"amrnb": (8, 15), "amrwb": (9, 14, 15)}
 TAG = re.compile(rb"TAG|ID3|APETAGEX|LYRICSBEGIN")
@@ -98,7 +98,10 @@ class MediaSound(Sound):
     def _all_frames(self) -> Iterator[av.AudioFrame]:
         for part in self._parts:
             self._open(part)
-            yield from self._decoded()
+            frames = self._decoded()
+            if self._format in LONGEST_GAPS:
+                frames = as_played(frames, self._format, self._tick, self._origin())
+            yield from frames
             self._cleanup.close()
 
     def _open(self, part: range) -> None:
@@ -117,6 +120,7 @@ class MediaSound(Sound):
         self._cleanup.enter_context(self._container)
         self._format = self._container.format.name.partition(",")[0]
         self._stream = self._only_track()
+        self._ends: dict[int, int] = {}  # of each track's packets so far, in its own ticks
         self._packets = self._whole_packets()
         codec = self._stream.codec_context
         codec.thread_count = 1
@@ -135,9 +139,15 @@ class MediaSound(Sound):
         if len(tracks) > 1:
             raise NeedsConverting(
                 f"it has {len(tracks)} audio tracks, and each may hold another person; take one, here the first",
-                after="-map 0:a:0",
+                after="-map 0:a:0 -af aresample=async=1:first_pts=0",  # which keeps the times
             )
         return tracks[0]
+
+    def _origin(self) -> float | None:
+        """Players count from the start of the earliest track. None means that the sound is the only one."""
+        start, cover_art = self._container.start_time, av.stream.Disposition.attached_pic
+        tracks = [stream for stream in self._container.streams if not stream.disposition & cover_art]
+        return None if start is None or len(tracks) == 1 else start / av.time_base
 
     def again(self) -> Sound:
         return MediaSound(self.descriptor, self._size, self._raw_format, self._to_the_end)
@@ -160,7 +170,12 @@ class MediaSound(Sound):
             return super().measure()
         with _as_damage():
             ticks = sum(packet.duration or 0 for packet in self._packets if not packet.is_discard)
-        frames = round((self._seconds + ticks * self._tick) * self.rate)
+        seconds = self._seconds + ticks * self._tick
+        end = self._ends[self._stream.index] * self._tick - (self._container.start_time or 0) / av.time_base
+        if self._format != "mp3" and abs(end - seconds) > TOLERANCE_SECONDS:  # it starts late, or its timestamps jump
+            with closing(self.again()) as whole:
+                return Sound.measure(whole)
+        frames = round(seconds * self.rate)
         check_length(frames, self.rate)
         return frames
 
@@ -172,7 +187,7 @@ class MediaSound(Sound):
         """The track's packets. At the end, what there was is held against what the file promised."""
         track, count, start, tag_end = self._stream.index, 0, None, 0
         is_bare = self._format in ("mp3", "aac")
-        ends: dict[int, int] = {}
+        ends = self._ends
         for packet in self._container.demux():
             if not packet.size:
                 continue
@@ -190,6 +205,11 @@ class MediaSound(Sound):
                     continue
             elif packet.is_corrupt and self._format in ("mov", "mpegts"):
                 raise DataError(f"damaged or truncated: the packet at byte {packet.pos} is not whole")
+            elif self._format == "ogg":
+                # FFmpeg may count the first page from 0, although its granule position says that it starts later.
+                start = packet.pos if start is None else start
+                if packet.pos == start and self._stream.codec_context.name != "opus":
+                    packet.pts = packet.dts = None
             yield packet
         if self._format == "mov" and self._stream.frames and not count:
             raise DataError("truncated after its index, or its audio lies in another file, which is never opened")
@@ -209,13 +229,11 @@ class MediaSound(Sound):
         codec = self._stream.codec_context
         is_mp3 = codec.name.startswith("mp3")
         pauses = AMR_PAUSES.get(codec.name)
-        # These lose a damaged stretch without an error, and only the clock shows it.
-        tick = self._tick if self._format in ("matroska", "flac", "mpegts", "asf", "flv") else 0
-        due, fault, junk, in_tag = np.inf, None, 0, False
+        fault, junk, in_tag = None, 0, False
         for packet in chain(self._packets, [None]):
             try:
                 is_pause = pauses and packet is not None and memoryview(packet)[0] >> 3 & 15 in pauses
-                frames = [_pause(codec.sample_rate)] if is_pause else codec.decode(packet)
+                frames = _pause(codec.sample_rate) if is_pause else codec.decode(packet)
             except av.FFmpegError:
                 if packet is None or (in_tag := in_tag or bool(TAG.match(memoryview(packet)))):
                     continue
@@ -228,17 +246,8 @@ class MediaSound(Sound):
             for frame in frames:
                 if fault:
                     raise fault
-                seconds, in_tag = frame.samples / frame.rate, False
-                if tick and frame.pts is not None:
-                    if (gap := frame.pts * tick - due) > MAX_GAP_SECONDS:
-                        raise NeedsConverting(
-                            f"damaged or interrupted: {gap:.2f} s are missing at {self._seconds:.2f} s; to put silence "
-                            "there, convert it",
-                            after="-af aresample=async=1",
-                        )
-                    due = frame.pts * tick
-                due += seconds
-                self._seconds += seconds
+                in_tag = False
+                self._seconds += frame.samples / frame.rate
                 yield frame
 
     def _in_one_format(self, frames: Iterator[av.AudioFrame]) -> Iterator[Floats]:
@@ -260,10 +269,8 @@ class MediaSound(Sound):
         return np.repeat(block[:, :1], self.channels, axis=1)
 
 
-def _pause(rate: int) -> av.AudioFrame:
-    frame = av.AudioFrame.from_ndarray(np.zeros((1, rate // 50), np.float32), "fltp", "mono")
-    frame.rate = rate
-    return frame
+def _pause(rate: int) -> Iterable[av.AudioFrame]:
+    return silence(rate // 50, rate, "mono")
 
 
 def _gathered(frames: Iterator[av.AudioFrame], size: int) -> Iterator[Floats]:

@@ -111,18 +111,6 @@ def test_a_lost_ogg_page_is_named(tmp_path):
     assert "pages are missing" in fault(joined(tmp_path / "lost", b"OggS".join(pages[:4] + pages[5:])))
 
 
-def test_a_gap_is_named_with_a_cure(tmp_path):
-    with av.open(encode(tmp_path / "a.webm", "libopus")) as whole, av.open(tmp_path / "gap.webm", "w") as copy:
-        stream = copy.add_stream_from_template(whole.streams[0])
-        for packet in whole.demux():
-            if packet.size and not 1000 < packet.pts < 2000:
-                packet.stream = stream
-                copy.mux(packet)
-    message = fault(tmp_path / "gap.webm")
-    assert "s are missing at 1.0" in message
-    assert seconds(cured(message)) == pytest.approx(4, abs=0.1)
-
-
 def test_two_tracks_are_named_with_a_cure(tmp_path):
     message = fault(encode(tmp_path / "a.mka", "flac", tracks=2))
     assert "2 audio tracks" in message
