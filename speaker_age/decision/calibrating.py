@@ -18,10 +18,10 @@ from speaker_age.decision.cross_validation import (
 )
 from speaker_age.errors import DataError, examples
 from speaker_age.protocol.covariate_terms import CovariateTerms
-from speaker_age.protocol.flaws import length_leak
+from speaker_age.protocol.flaws import Flaw, length_leak
 from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.labels import DataDir
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.scores import DecisionRule, Scores
 from speaker_age.protocol.side_information import TERMS, Terms, covariate_values, draw_terms, terms_to_apply
 from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import TrialFacts, Trials
@@ -32,7 +32,7 @@ class Calibrations:
     informed: Calibration  # with its terms
     blind: Calibration  # on the score alone, across all their values
     trained_on: Mapping[str, Any]  # the data's origin, and counts of trials and speakers
-    flaws: Sequence[str] = ()
+    flaws: Sequence[Flaw] = ()
     covariates: Sequence[CovariateTerms] = ()  # those among the terms of `informed`
 
 
@@ -177,10 +177,12 @@ def cross_calibrate(
                 bounded[test] = np.clip(ratios[0, rows], calibration.bounds[0], calibration.bounds[1])
         return ratios
 
-    description = (
-        f"likelihood ratio of 1, calibrated on {' and '.join(['score', *settings.terms])} with the trial's target and "
-        f"impostor held out{', from the back end too' if nesting else ''}"
+    used = ("score", *settings.terms)
+    words = (
+        f"likelihood ratio of 1, calibrated on {' and '.join(used)} with the trial's target and impostor held out"
+        f"{', from the back end too' if nesting else ''}"
     )
+    description = DecisionRule("nested-calibration" if nesting else "calibration", words, used)
     decided = cross_validate(scores, facts, lambda pool: rule, lambda pool: progress(splits(pool), int(pool.sum())))
     return replace(margins_as_scores(decided, description, draws[0], calibrated=True), values=bounded)
 

@@ -10,7 +10,7 @@ from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.errors import DataError, examples, log
 from speaker_age.protocol.flaws import length_leak
 from speaker_age.protocol.folds import Folds
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.scores import DecisionRule, Scores
 from speaker_age.protocol.side_information import Terms
 from speaker_age.protocol.trials import GENDER_GROUPS, TrialFacts
 
@@ -154,8 +154,16 @@ class TrialSplits:
         return train
 
 
-def margins_as_scores(decided: Scores, rule: str, first_draw: Terms, calibrated: bool) -> Scores:
+def margins_as_scores(decided: Scores, rule: DecisionRule, first_draw: Terms, calibrated: bool) -> Scores:
     """The first draw stands as the score: a mean over draws would narrow the impostors' scores alone."""
     assert decided.margins is not None
     values, lapses = decided.margins[0], first_draw.get("lapse", decided.lapses)
-    return replace(decided, values=values, lapses=lapses, calibrated=calibrated, rule=rule, is_threshold=False)
+    return replace(
+        decided,
+        values=values,
+        lapses=lapses,
+        calibrated=calibrated,
+        rule=rule,
+        is_threshold=False,
+        includes_lapse=decided.includes_lapse or "lapse" in first_draw,
+    )

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
+from speaker_age.protocol.auc import pairs_in_order
 from speaker_age.protocol.scores import Scores
 
 CLEARLY_BELOW = 0.4  # an AUC
@@ -14,7 +14,7 @@ MOST_TRIALS = 100_000  # of each class: plenty to tell
 def as_similarities(scores: Scores, negate: bool = False, option: str = "--negate") -> Scores:
     """Labelled scores, negated if asked. Refused if their targets then score clearly below their non-targets."""
     if negate:  # any decisions or calibration were made for the other direction
-        scores = Scores(scores.trials, -scores.values)
+        scores = Scores(scores.trials, -scores.values, flaws=scores.flaws)
     # A trained rule learns the direction itself, and holding speakers out can put one that knows nothing below chance.
     if scores.trials.is_target is None or (scores.margins is not None and not scores.is_threshold):
         return scores
@@ -36,7 +36,7 @@ def _auc(scores: Scores) -> tuple[float, float]:
         return 0.5, 0
     classes = [rows[:: -(-len(rows) // MOST_TRIALS)] for rows in classes]
     targets, nontargets = (scores.values[rows] for rows in classes)
-    wins = _share_below(targets, nontargets), 1 - _share_below(nontargets, targets)
+    wins = pairs_in_order(targets, nontargets)
     influence = np.concatenate([(side - side.mean()) / len(side) for side in wins])
     variances = [(len(influence) + 1) / (12 * len(targets) * len(nontargets))]
     for index in (trials.model_index, trials.test_index):
@@ -44,9 +44,3 @@ def _auc(scores: Scores) -> tuple[float, float]:
         few = (len(names) / max(len(names) - 2, 1)) ** 2  # few clusters understate their variance
         variances.append(few * np.square(np.bincount(owner, influence)).sum())
     return float(wins[0].mean()), float(np.sqrt(max(variances)))
-
-
-def _share_below(values: Floats, others: Floats) -> Floats:
-    """Of the others, for each value. A tie counts half."""
-    others = np.sort(others)
-    return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / (2 * len(others))

@@ -10,7 +10,7 @@ from speaker_age.decision.cross_validation import Split, TrialSplits, cross_vali
 from speaker_age.decision.linear import fit_rule, squared_hinge
 from speaker_age.protocol.covariate_terms import CovariateTerms
 from speaker_age.protocol.flaws import label_leak
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.scores import DecisionRule, Scores
 from speaker_age.protocol.side_information import TERMS, covariate_values, draw_terms, known_terms
 from speaker_age.protocol.trials import TrialFacts
 
@@ -50,5 +50,6 @@ def stack(
         return np.array([fit(matrix[train])(matrix[split.test]) for matrix in matrices])
 
     decided = cross_validate(scores, facts, lambda pool: rule, TrialSplits(facts, is_target, seed=seed, as_paper=True))
-    used = ", ".join([*features, *measures])
-    return margins_as_scores(decided, f"leave-one-out linear SVM on {used}", drawn[0], calibrated=False)
+    used = (*features, *measures)
+    described = DecisionRule("svm", f"leave-one-out linear SVM on {', '.join(used)}", used)
+    return margins_as_scores(decided, described, drawn[0], calibrated=False)

@@ -10,6 +10,7 @@ import numpy as np
 
 from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, log
+from speaker_age.protocol.bands import Band
 from speaker_age.protocol.clock import TOLERANCE, lapse
 from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.labels import DataDir
@@ -31,11 +32,11 @@ def mismatch(recordings: Recordings, test: int, others: Ints, age_tolerance: flo
 class Target:
     model: int
     test: int
-    band: tuple[float, float]  # holds its lower edge
+    band: Band
 
 
-def lapse_bands(edges: Sequence[float]) -> list[tuple[float, float]]:
-    return list(pairwise([*edges, math.inf]))
+def _bands_from(edges: Sequence[float]) -> list[Band]:
+    return [Band(*pair) for pair in pairwise([*edges, math.inf])]
 
 
 def draw_targets(
@@ -46,11 +47,11 @@ def draw_targets(
         times = recordings.times.years[own]
         order = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
         own, times = own[order], times[order]
-        for band in lapse_bands(edges):
+        for band in _bands_from(edges):
             # Recording i pairs with those from first[i] up to stop[i].
             first, stop = (
                 np.maximum(np.searchsorted(times, times + edge - TOLERANCE), np.arange(1, len(own) + 1))
-                for edge in band
+                for edge in (band.low, band.high)
             )
             ends = np.cumsum(stop - first)
             if len(own) and ends[-1]:
@@ -87,7 +88,7 @@ def draw_impostors(
                 (recordings.speaker[tests] != speaker) & (mismatch(recordings, target.test, tests, tolerance) <= 1)
             ]
             lapses = lapse(recordings.times[target.model], recordings.times[tests])
-            in_band = (target.band[0] <= lapses) & (lapses < target.band[1])
+            in_band = (target.band.low <= lapses) & (lapses < target.band.high)
             chosen = [test for test in tests[np.argsort(~in_band, kind="stable")].tolist() if test not in taken][:count]
             if len(chosen) == count:
                 break
@@ -114,8 +115,8 @@ def list_cross_age_trials(
 ) -> Trials:
     rng = np.random.default_rng(seed)
     labels: dict[tuple[str, str], bool] = {}
-    band_targets: Counter[tuple[float, float]] = Counter()
-    band_impostors: Counter[tuple[float, float]] = Counter()
+    band_targets: Counter[Band] = Counter()
+    band_impostors: Counter[Band] = Counter()
     for _, ids in sorted(_usable_utterances(data).items()):
         recordings = data.recordings.take(ids)
         targets = list(draw_targets(recordings, edges, per_band, rng))
@@ -129,8 +130,8 @@ def list_cross_age_trials(
         raise DataError(f"{data.path}: no speaker has two usable utterances {edges[0]:g} or more years apart")
     if not band_impostors.total():
         raise DataError(f"{data.path}: no speaker has another of the same gender and age; raise --age-tolerance")
-    for band in lapse_bands(edges):
-        log.info("lapses from %g years: %d targets, %d impostors", band[0], band_targets[band], band_impostors[band])
+    for band in _bands_from(edges):
+        log.info("lapses from %g years: %d targets, %d impostors", band.low, band_targets[band], band_impostors[band])
     if shortfall := impostors * band_targets.total() - band_impostors.total():
         log.warning("found %d fewer impostors than asked for; a larger --age-tolerance gives more", shortfall)
     pairs = sorted(labels)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 
 from speaker_age.protocol import cross_age_trials, histories
+from speaker_age.protocol.bands import Band
 from speaker_age.protocol.cross_age_trials import Target, draw_impostors
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.trials import Trials
@@ -59,6 +60,6 @@ def test_an_unusual_length_does_not_search_the_whole_collection(monkeypatch):
     monkeypatch.setattr(cross_age_trials, "mismatch", lambda *given: compared.append(len(given[2])) or mismatch(*given))
     seconds = {str(row): 100.0 if row % 200 < 2 else 3.0 for row in range(size)}
     recordings = DataDir({name: str(int(name) // 2) for name in seconds}, utt2dur=seconds).recordings
-    targets = [Target(row, row + 1, (0, 1)) for row in range(0, 4000, 200)]
+    targets = [Target(row, row + 1, Band(0, 1)) for row in range(0, 4000, 200)]
     drawn = list(draw_impostors(recordings, targets, 1, 5, np.random.default_rng(0)))
     assert all(recordings.seconds[tests].tolist() == [100] for tests in drawn) and sum(compared) < size

@@ -6,6 +6,7 @@ from speaker_age.decision.calibrating import Calibrations
 from speaker_age.decision.calibration import Calibration
 from speaker_age.io.archive.reading import Archive
 from speaker_age.io.archive.writing import Writer
+from speaker_age.io.kinds.scores import put_flaws, stored_flaws
 from speaker_age.protocol.covariate_terms import CovariateTerms
 
 
@@ -14,7 +15,7 @@ def put_calibrations(writer: Writer, calibrations: Calibrations) -> None:
     writer.details["trained on"] = calibrations.trained_on
     if calibrations.covariates:
         writer.details["covariates"] = [asdict(covariate) for covariate in calibrations.covariates]
-    writer.mark(calibrations.flaws)
+    put_flaws(writer, calibrations.flaws)
 
 
 def calibrations_of(archive: Archive) -> Calibrations:
@@ -23,6 +24,6 @@ def calibrations_of(archive: Archive) -> Calibrations:
         Calibration(**details["informed"]),
         Calibration(**details["blind"]),
         details["trained on"],
-        details.get("flaws", ()),
+        stored_flaws(archive),
         [CovariateTerms(**covariate) for covariate in details.get("covariates", ())],
     )

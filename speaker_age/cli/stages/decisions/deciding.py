@@ -101,4 +101,4 @@ class DecisionJob:
             put_scores(writer, decided)
         log.info("decided %d trials: %s", len(decided.trials), decided.rule)
         if point := decided.operating_point:
-            log.info("the threshold from all speakers is %r; by age: %s", point["threshold"], point["by_age"] or "none")
+            log.info("the threshold from all speakers is %r; by age: %s", point.threshold, point.by_age or "none")

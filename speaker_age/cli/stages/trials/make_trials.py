@@ -9,7 +9,6 @@ With utt2date, impostors whose lapse lies in the same band are preferred. Backgr
 are left out, as are those of unknown age or gender. A band that starts at 0 includes pairs from one session.
 """
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +21,8 @@ from speaker_age.errors import log
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.corpus.repeats import refuse_repeats_in
 from speaker_age.io.formats.trial_lists import format_trials
+from speaker_age.protocol.bands import LAPSE_EDGES, parse_edges
 from speaker_age.protocol.cross_age_trials import list_cross_age_trials
-
-
-def parse_edges(text: str) -> list[float]:
-    edges = [float(edge) for edge in text.split(",")]
-    if edges != sorted(set(edges)) or not all(0 <= edge < math.inf for edge in edges):
-        raise ValueError(f"{text!r} is not a rising list of years, such as 1,5,10")
-    return edges
 
 
 @stage
@@ -38,7 +31,7 @@ def parse_edges(text: str) -> list[float]:
     "--lapse-bands",
     "edges",
     type=parse_edges,
-    default="0,1,5,10,20,30,40",
+    default=",".join(f"{edge:g}" for edge in (0, *LAPSE_EDGES)),
     metavar="YEARS",
     help="Each band's lower edge. The last band has no end, and shorter lapses than the first are left out.",
 )
