@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from speaker_age.arrays import Floats
+from speaker_age.protocol.flaws import Flaw
 
 
 def plain(value: float) -> float | None:
@@ -44,6 +45,14 @@ class Figure:
         return math.inf if not self.interval or self.interval[1] is None else self.interval[1]
 
 
+@dataclass(frozen=True)
+class Contrast:
+    """One system's figure minus, and over, another's on the same trials."""
+
+    difference: Figure
+    ratio: Figure
+
+
 @singledispatch
 def as_json(result: object) -> Any:
     """Plain values for `json.dumps`. A result whose JSON has another shape than its fields registers its own."""
@@ -54,6 +63,9 @@ def as_json(result: object) -> Any:
     if isinstance(result, list | tuple):
         return [as_json(item) for item in result]
     return str(result)
+
+
+as_json.register(Flaw, str)
 
 
 @as_json.register(Mapping)

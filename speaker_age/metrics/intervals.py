@@ -17,6 +17,7 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.metrics.clusters import Clusters
+from speaker_age.metrics.figures import Contrast, Figure
 
 FEWEST_SPEAKERS = 5  # fewer give no interval
 TAIL = 0.025
@@ -41,6 +42,14 @@ class Rate:
             hidden = math.cbrt(min(errors, self.trials - errors)) / 2
             rates += levels * (_mid_p_quantiles(min(errors + hidden, self.trials), self.trials, levels) - rates)
         return rates
+
+    def interval(self) -> Floats:
+        return binomial_interval(self.mean, self.trials)
+
+
+def binomial_interval(rate: float, trials: float) -> Floats:
+    """[2] the 95% mid-P interval of a rate, in as many independent trials. Every rate's interval is this one."""
+    return _mid_p_quantiles(rate * trials, trials, np.array([TAIL, 1 - TAIL]))
 
 
 class _Sample:
@@ -158,11 +167,15 @@ def error_rate_interval(
         return None
     others = speakers if test_speakers is None else test_speakers
     clusters = Clusters.of_speakers(speakers, others, np.arange(max(speakers.max(), others.max()) + 1))
+    return error_rate(errors, clusters.cell, clusters.units, speakers, badness).interval().tolist()
+
+
+def error_rate(errors: Bools, cell: Ints, units: int, speakers: Ints, badness: Floats | None) -> Rate:
+    """The same for trials that already have their cells among so many units."""
     worst = errors if badness is None else badness >= worst_edge(badness.copy(), np.bincount(speakers))
-    tally = Tally(clusters.units)
-    tally.add(clusters.cell, worst, {"error": errors})
-    rate = tally.rates({"error": 1})["error"]
-    return [float(bound) for bound in rate.quantiles(np.array([TAIL, 1 - TAIL]))]
+    tally = Tally(units)
+    tally.add(cell, worst, {"error": errors})
+    return tally.rates({"error": 1})["error"]
 
 
 def worst_edge(badness: Floats, speaker_trials: Floats | Ints) -> float:
@@ -184,6 +197,19 @@ def interval(figure: Floats) -> list[float] | None:
     draws = np.sort(figure[1:])
     tail = int(TAIL * (len(draws) - 1))
     return [float(min(draws[tail], figure[0])), float(max(draws[-1 - tail], figure[0]))]
+
+
+def drawn_figure(values: Floats) -> Figure:
+    """[1 + B] a figure and its draws."""
+    return Figure.of(values[0], interval(values))
+
+
+def contrast(ours: Floats, theirs: Floats) -> Contrast:
+    """[1 + B] each: a figure and its draws from the same resamples."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = ours / theirs
+    ratio[1:][(ours[1:] == 0) & (theirs[1:] == 0)] = 1  # neither errs: a tie
+    return Contrast(drawn_figure(ours - theirs), drawn_figure(ratio) if np.isfinite(ratio[0]) else Figure())
 
 
 def _by_unit(cells: Floats) -> Floats:
