@@ -19,7 +19,6 @@ from scipy.signal import butter, sosfilt
 from sounds import by_telephone, sound
 
 from speaker_age import api
-from speaker_age.cli.stages.casework import compare_voices as stage
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds import systems
 from speaker_age.io.kinds.calibration_cuts import FeatureCuts
@@ -82,7 +81,7 @@ def voices(folder, tmp_path, monkeypatch):
 @pytest.fixture
 def compare(run, folder, voices, monkeypatch):
     """compare("a0.wav a1.wav"), or a manifest's text. Gives the JSON, or the message of a failure."""
-    monkeypatch.setattr(stage, "read_system", read_once)
+    monkeypatch.setattr(systems, "read_system", read_once)
 
     def compare_voices(text, *options, status=0, system="system"):
         if "\n" in text:
@@ -191,6 +190,15 @@ def test_each_recording_has_its_channel(compare, voices):
     assert "channels differ" in compare("a1.wav call.wav", status=1)
     assert compare("side,path,channel\nknown,a1.wav,\nquestioned,call.wav,B\n")["log10_likelihood_ratio"] > 0
     assert compare("a1.wav call.wav --questioned-channel 1")["log10_likelihood_ratio"] < 0
+    found = compare("call.wav a1.wav --known-channel B --channel A")
+    assert [each["channel"] for each in found["recordings"]] == ["2", "1"] and found["log10_likelihood_ratio"] > 0
+
+
+def test_a_table_is_read_by_its_own_titles_and_order_of_dates(compare):
+    table = "side,exhibit,taped\nknown,a1.wav,01/07/2000\nquestioned,a2.wav,01/01/2008\n"
+    titles = ("--column", "path=exhibit", "--column", "date=taped")
+    lapses = [compare(table, *titles, "--date-order", order)["years"] for order in ("day-first", "month-first")]
+    assert lapses == pytest.approx([7.5, 7.98], abs=0.01)
 
 
 def muffled(voices):
@@ -205,7 +213,7 @@ def test_recordings_of_another_kind_are_refused(compare, voices, system):
 
 
 def test_a_released_system_is_guarded_by_its_cohort(compare, voices, monkeypatch):
-    monkeypatch.setattr(stage, "read_system", systems.read_system)
+    monkeypatch.setattr(systems, "read_system", read_once.__wrapped__)
     monkeypatch.setattr(
         systems, "_scope_of", lambda archive: systems.Scope(archive.details["speech seconds"], [8000] * 2)
     )
@@ -248,6 +256,9 @@ def test_a_ring_or_a_beep_changes_nothing(compare, voices):
         ("side,path,date,start,end\nknown,a1.wav,1990,0,9\nknown,a1.wav,1991,9,\n", 1, "another date on line 2"),
         ("a1.wav", 2, "give KNOWN and QUESTIONED"),
         ("--case case.csv --years 3", 2, "the manifest's columns"),
+        ("a1.wav a2.wav --column path=file", 2, "how to read the table of --case"),
+        ("a1.wav a2.wav --date-order day-first", 2, "how to read the table of --case"),
+        ("a1.wav a2.wav --known-channel 1 --questioned-channel 1 --channel 2", 2, "--channel 2 would not be used"),
     ],
 )
 def test_what_cannot_be_answered_gives_no_ratio_and_no_page(compare, text, status, message):

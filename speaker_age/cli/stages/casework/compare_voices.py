@@ -47,13 +47,12 @@ The tests behind the refusals:
                        covariances counts too.
   no support           Under four people with two sessions, or held-out trials at chance.
 
-A refusal replaces an earlier PAGE by its reasons.
+An earlier case's PAGE is withdrawn as soon as the command starts, so a run that fails for any reason leaves a notice
+there and no ratio. A file that speaker-age did not write, or that you edited, is never replaced.
 """
 
 import json
-from contextlib import suppress
 from dataclasses import asdict
-from html import escape
 from pathlib import Path
 
 import click
@@ -61,18 +60,17 @@ import click
 from speaker_age.cli.options import PATH, Number, channel_option, flag, path_option, paths
 from speaker_age.cli.outputs import write_text
 from speaker_age.cli.stage import stage
+from speaker_age.cli.stages.casework.withdrawal import withdrawing_earlier_page, withdrawn_on_failure
 from speaker_age.cli.stages.data.table_options import table_options
-from speaker_age.errors import DataError
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus.cases import TITLES, Exhibit, read_case, read_exhibits
 from speaker_age.io.corpus.values import parse_gender
-from speaker_age.io.kinds.systems import read_system
 from speaker_age.limits import MAX_AGE
 from speaker_age.report.case_text import as_text
-from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case
-from speaker_age.systems.casework.comparing import compare
+from speaker_age.systems.casework.case import SIDES, Case
 
 
+@withdrawing_earlier_page
 @stage
 @paths("SYSTEM")
 @click.argument("recordings", metavar="[KNOWN QUESTIONED]", type=PATH, nargs=-1)
@@ -105,25 +103,28 @@ def command(
         raise click.UsageError("give KNOWN and QUESTIONED, or else --case")
     if case_path and any(value is not None for value in (years, age, gender, known_channel, questioned_channel)):
         raise click.UsageError("with --case, the manifest's columns give the dates, ages, gender and channels")
-    system = read_system(system_path)
-    if case_path:
-        case = read_case(case_path, system.scope.sample_rates, channel, columns, date_order)
-    else:
-        sides = zip((KNOWN, QUESTIONED), recordings, (known_channel, questioned_channel), (age, None), strict=True)
-        exhibits = [
-            Exhibit(side, str(path), [Span(str(path.absolute()), channel=own or channel)], age=own_age)
-            for side, path, own, own_age in sides
-        ]
-        case = Case(read_exhibits(exhibits, system.scope.sample_rates), gender, years)
-    try:
-        found = asdict(compare(system, case))
-    except DataError as error:
-        if report and report.exists():  # an earlier ratio must not pass for this case's
-            with suppress(DataError):  # a page that was edited, or is another's, stays
-                write_text(report, f'<!DOCTYPE html>\n<meta charset="utf-8">\n<pre>{escape(str(error))}</pre>\n')
-        raise
-    if report:
-        from speaker_age.report.case_page import render_case
+    if not case_path and (columns or date_order):
+        raise click.UsageError("--column and --date-order say how to read the table of --case, and none is given")
 
-        write_text(report, render_case(found))
-    click.echo(json.dumps(found, indent=2) if as_json else as_text(found))
+    from speaker_age.io.kinds.systems import read_system  # slow to import, so the page is withdrawn first
+    from speaker_age.systems.casework.comparing import compare
+
+    with withdrawn_on_failure(report):
+        system = read_system(system_path)
+        if case_path:
+            case = read_case(case_path, system.scope.sample_rates, channel, columns, date_order)
+        else:
+            sides = zip(SIDES, recordings, (known_channel, questioned_channel), (age, None), strict=True)
+            exhibits = [
+                Exhibit(side, str(path), [Span(str(path.absolute()), channel=own or channel)], age=own_age)
+                for side, path, own, own_age in sides
+            ]
+            case = Case(read_exhibits(exhibits, system.scope.sample_rates), gender, years)
+        if channel and all(recording.channel != channel for recording in case.recordings):
+            raise click.UsageError(f"--channel {channel} would not be used: every recording is given another channel")
+        found = asdict(compare(system, case))
+        if report:
+            from speaker_age.report.case_page import render_case
+
+            write_text(report, render_case(found))
+        click.echo(json.dumps(found, indent=2) if as_json else as_text(found))
