@@ -109,7 +109,7 @@ def _mend_pooling(model: Any) -> None:
     """Round a pooling's length up by padding its input, which gives the same numbers.
 
     OpenVINO 2026.5 takes an input shorter than the window to have no output, skips all that follows, and returns the
-    previous call's result. CAM++ meets that on under 2 s.
+    previous call's result. That happens to CAM++ on under 2 s of speech.
     """
     for node in model.get_ops():
         if node.get_type_name() not in ("AvgPool", "MaxPool"):

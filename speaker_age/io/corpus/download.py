@@ -30,6 +30,7 @@ def is_downloaded(url: str, folder: Path, checksums: Mapping[str, str]) -> bool:
 def download(url: str, folder: Path, checksums: Mapping[str, str], find_md5: bool, progress: Progress) -> int:
     """Unpack the archive into `folder`, and count its files. Nothing is moved in until all of it has been read."""
     ledger, fingerprint = Ledger(folder, _own_name(url, ".json")), _fingerprint(url, checksums)
+    _ledgers(folder)  # a damaged one is named now, and not after hours of downloading
     if find_md5 and (published := md5_beside(url)):
         checksums = {"md5": published, **checksums}
     elif find_md5:
@@ -48,14 +49,13 @@ def download(url: str, folder: Path, checksums: Mapping[str, str], find_md5: boo
                 log.warning("%s; fetching it from the start", error)
                 shutil.rmtree(staging / "unpacked", ignore_errors=True)
         transfer.discard()
-        others = [Ledger(folder, file.name) for file in folder.glob(f"{OWN_PREFIX}*.json") if _is_ledger(file)]
-        ledger.commit(staging / "unpacked", fingerprint, complete_cut_files=True, shared_with=others)
+        ledger.commit(staging / "unpacked", fingerprint, complete_cut_files=True, shared_with=_ledgers(folder))
     return count
 
 
-def _is_ledger(file: Path) -> bool:
-    """An earlier release kept a list of names under such a name."""
-    return not file.read_bytes().startswith(b"[")
+def _ledgers(folder: Path) -> list[Ledger]:
+    """Of every archive that has been unpacked into the folder."""
+    return [Ledger(folder, file.name) for file in folder.glob(f"{OWN_PREFIX}*.json")]
 
 
 def _unpack(url: str, file: Path, folder: Path) -> int:

@@ -52,14 +52,14 @@ class Choices:
     def fixed(cls, compensation: Compensation, speakers: int = 0) -> "Choices":
         return cls(np.zeros(speakers + 1, np.int32), [compensation], np.zeros((1, 1), np.int32), np.ones((1, 1)))
 
-    def cells(self, first: Ints, second: Ints, lots: Ints) -> tuple[Ints, Ints]:
-        """Where trials between these groups find their choice. One that has a single group draws a second by its lot.
+    def cells(self, first: Ints, second: Ints, draws: Ints) -> tuple[Ints, Ints]:
+        """Where trials between these groups find their choice. A trial within one group gets a second from `draws`.
 
         Otherwise targets' choices would rest on more speakers than impostors', and the label would set the score.
         """
         own, count = np.maximum(first, second), len(self.chosen) - 1
         is_single = (own > 0) & ((first == second) | (np.minimum(first, second) == 0))
-        drawn = 1 + (own + lots % max(count - 1, 1)) % max(count, 1)
+        drawn = 1 + (own + draws % max(count - 1, 1)) % max(count, 1)
         return own, np.where(is_single, drawn, np.minimum(first, second))
 
     @property

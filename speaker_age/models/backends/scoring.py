@@ -14,7 +14,7 @@ from speaker_age.protocol.folds import Folds, group_rows
 
 NUMBERS_AT_ONCE = 1 << 22
 PAIRS_FOR_A_TRIAL = 16
-LOT_DIMENSIONS = 24
+DRAW_DIMENSIONS = 24
 NESTED_FOLDS = 6  # where a nested run would otherwise train a back end for each of hundreds of pairs of speakers
 
 
@@ -34,8 +34,8 @@ class EmbeddingScorer:
         self._speaker = np.array([place.get(speaker, -1) for speaker in speakers], np.int32)
         self._owner = np.array([self._number[speaker] for speaker in self._folded], int)
         self._group = backend.choices.groups[np.append(self._owner, -1)[self._speaker]]
-        # A pair's lot comes from its vectors alone, so that it is the same in any list or shard, whoever trained.
-        self._lots = np.floor(100 * unit_length(vectors[:, :LOT_DIMENSIONS])).sum(1).astype(int)
+        # A pair's draw comes from its vectors alone, so that it is the same in any list or shard, whoever trained.
+        self._draws = np.floor(100 * unit_length(vectors[:, :DRAW_DIMENSIONS])).sum(1).astype(int)
         references, repeatedly = [normaliser.cohort] if normaliser else [], bool((self._speaker >= 0).any())
         self._first_of_plda = len(vectors) + sum(map(len, references))
         references += [backend.plda.vectors] if backend.plda and repeatedly else []
@@ -46,8 +46,8 @@ class EmbeddingScorer:
         return self.backend.choices.chosen[self._cells(models, tests)]
 
     def _cells(self, models: Ints, tests: Ints) -> tuple[Ints, Ints]:
-        lots = self._lots[models] + self._lots[tests]
-        return self.backend.choices.cells(self._group[models], self._group[tests], lots)
+        draws = self._draws[models] + self._draws[tests]
+        return self.backend.choices.cells(self._group[models], self._group[tests], draws)
 
     def score(self, models: Ints, tests: Ints, rescale: bool = True) -> Floats:
         """A score for each pair of rows, by a back end that was trained and chosen without its speakers."""
@@ -98,9 +98,8 @@ class EmbeddingScorer:
             if (snorm := self.backend.normaliser) and (strength, cut, True) in options:
                 members = len(self._speaker) + np.flatnonzero(~np.isin(snorm.owners, without))
                 _, cohort = scorer.sides(transformed(members), np.ones(len(members), int), self._kinds)
-                moments = _moments(
-                    as_models, cohort, snorm.top_n
-                )  # a test's too: a pair of single vectors is symmetric
+                # They serve for the tests too, since a pair of single vectors is symmetric.
+                moments = _moments(as_models, cohort, snorm.top_n)
                 scores[strength, cut, True] = normalise(plain, (moments, left), (moments, right))
         return np.array([scores[option] for option in options])
 

@@ -101,7 +101,7 @@ class Transformed:
 
     def _shorten_outside(self, first: int) -> None:
         """To coordinates in the span of the rows from `first`, and one for what that leaves of the earlier rows."""
-        span = _principal_axes(self.outside[first:].astype(np.float64))[1].astype(np.float32)
+        span = principal_axes(self.outside[first:].astype(np.float64))[1].astype(np.float32)
         spanned, lengths = self.outside @ span.T, np.zeros(len(self.outside), np.float32)
         if first:
             self.rest = self.outside[:first]
@@ -131,7 +131,7 @@ class Transformed:
             if len(means) < 2:
                 raise TooFewSpeakers(NONE_LEFT)
             means -= means.mean(0)
-            kept = _principal_axes(means)[1][: min(lda.dimensions, len(means) - 1)].astype(np.float32)
+            kept = principal_axes(means)[1][: min(lda.dimensions, len(means) - 1)].astype(np.float32)
             steps.append(lambda whitened: whitened @ kept.T)
 
         def mapped(rows: Ints) -> Floats:
@@ -203,7 +203,7 @@ def _subtract_product(vectors: Floats, left: Floats, right: Floats) -> None:
     for_slices(subtract, len(vectors), ROWS_AT_ONCE)
 
 
-def _principal_axes(rows: Floats) -> tuple[Floats, Floats]:
+def principal_axes(rows: Floats) -> tuple[Floats, Floats]:
     """The squared singular values, largest first, and the right singular vectors as rows. Quicker than an SVD."""
     wide = len(rows) < rows.shape[1]
     squares, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)

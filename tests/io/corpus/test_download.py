@@ -244,8 +244,13 @@ def test_a_foreign_or_edited_file_is_never_replaced(run, server, tmp_path, runs_
     assert held(tmp_path) == FILES
 
 
-def test_an_earlier_releases_receipt_is_no_obstacle(run, server, tmp_path):
-    server.bodies["/c"] = tar(FILES)
-    (tmp_path / ".download-0123456789abcdef.json").write_text('["corpus/a.txt"]')
+def test_a_receipt_that_cannot_be_read_is_named_and_may_be_removed(run, server, tmp_path):
+    server.bodies["/c"], receipt = tar(FILES), tmp_path / ".download-0123456789abcdef.json"
+    receipt.write_text('["corpus/a.txt"]')
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/a.txt").write_bytes(FILES["corpus/a.txt"])
+    assert f"{receipt}: damaged; remove it" in run("download-corpus", f"{server.url}/c", tmp_path, status=1).stderr
+    assert server.requests == []
+    receipt.unlink()
     run("download-corpus", f"{server.url}/c", tmp_path)
     assert held(tmp_path) == FILES
