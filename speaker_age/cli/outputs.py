@@ -16,7 +16,7 @@ from speaker_age.io.archive.shards import Shard
 from speaker_age.io.atomic import refuse_input_as_output, refuse_unwritable
 from speaker_age.io.corpus.datadir import read_data_dir, write_data_dir
 from speaker_age.io.digests import file_digest
-from speaker_age.io.ownership import Ledger, code_digest, fingerprint_of
+from speaker_age.io.ownership import Ledger, code_digest, describe_input, fingerprint_of
 from speaker_age.protocol.labels import DataDir, tally
 
 
@@ -77,11 +77,13 @@ def plan_archive(
     shard: Shard | None = None,
     reusable: bool = True,
     still_holds: Callable[[Archive], bool] = lambda _: True,
+    replaces: bool = False,
 ) -> Output:
     """Check that the stage may write `path`, and end the stage if that archive is up to date.
 
     `inputs` must hold every file that the result depends on. `reusable` is false if some input cannot be watched.
-    `still_holds` checks what no digest can, in an output that is otherwise up to date.
+    `still_holds` checks what no digest can, in an output that is otherwise up to date. `replaces` says that the user
+    has asked to replace the output, even if it cannot be made again.
     """
     sources = {name: source for name, source in inputs.items() if source is not None}
     digests = {name: input_digest(source) for name, source in sources.items()}
@@ -90,7 +92,7 @@ def plan_archive(
         kind=kind,
         stage=stage_name(),
         options=resolved_options(),
-        inputs={name: {"path": str(located[name]), "digest": digests[name]} for name in sources},
+        inputs={name: describe_input(located[name], digests[name], path) for name in sources},
         fingerprint=stage_fingerprint(digests),
         shard=str(shard or Shard()),
     )
@@ -103,6 +105,8 @@ def plan_archive(
     if output.is_up_to_date(still_holds):
         raise UpToDate(output.file)
     output.check_unedited(output.file)
+    if not replaces:
+        output.check_not_last_copy()
     refuse_unwritable(output.file)
     return output
 

@@ -1,6 +1,7 @@
 """Is this output mine, unedited and current? A record answers: a run's fingerprint, and its files' digests.
 
-An archive holds its own record, in its header. For all other files, a hidden ledger beside them does.
+The record also names the run's inputs, which tell whether the output could be made again. An archive holds its own
+record, in its header. For all other files, a hidden ledger beside them does.
 """
 
 import json
@@ -13,13 +14,15 @@ from pathlib import Path
 import xxhash
 
 from speaker_age import __version__
-from speaker_age.errors import DataError, raise_problems
+from speaker_age.errors import DataError, examples, raise_problems
 from speaker_age.io.atomic import move_in, remove_orphans, replacing, scratch_beside
 from speaker_age.io.digests import digest_of, file_digest
 
 LEDGER = ".written.json"
 FOREIGN = "exists, and speaker-age has no record of writing it"
 MOVE_IT = "Nothing was replaced. Move or remove it, or give the output another name."
+
+Inputs = dict[str, dict[str, str | None]]  # name -> what `describe_input` gives
 
 
 def fingerprint_of(*parts: object) -> str:
@@ -42,14 +45,45 @@ def code_digest(top: Path) -> str:
     return state.hexdigest()
 
 
+def describe_input(path: Path, digest: str | None, output: Path) -> dict[str, str | None]:
+    """`from_output` finds the input again from any working directory, and after a move of both files."""
+    return {"path": str(path), "digest": digest, "from_output": os.path.relpath(path, output.parent)}
+
+
+def stated(inputs: Inputs, key: str) -> set[str | None]:
+    return {entry.get(key) for entry in inputs.values()}
+
+
+def refuse_last_copy(output: Path, made_from: Inputs, inputs: Inputs) -> None:
+    """Refuse to replace an output if one of its inputs is gone, unless the new `inputs` hold or succeed that one."""
+    digests, places = stated(inputs, "digest") - {None}, stated(inputs, "from_output") - {None}
+
+    def is_gone(entry: Mapping[str, str | None]) -> bool:
+        typed, place = Path(entry["path"] or ""), entry.get("from_output")
+        if place and (place in places or Path(os.path.normpath(output.parent / place)).exists()):
+            return False
+        is_typed_path_usable = typed.is_absolute() or not place
+        return entry["digest"] not in digests and not (is_typed_path_usable and typed.exists())
+
+    if gone := dict.fromkeys(entry["path"] for entry in made_from.values() if is_gone(entry)):
+        raise DataError(
+            f"{output}: may be the only copy, since what it was made from is gone: {examples(gone)}. {MOVE_IT}"
+        )
+
+
 class Ledger:
     """The files that one job keeps in a folder. It replaces and removes only those, and only if they are unedited.
 
     A folder with a `key_file` is read as a whole, so it must start empty, and that file is absent while others change.
+    Files that are a copy of a `source`, in another form, are not replaced once that source is gone.
     """
 
-    def __init__(self, folder: Path, name: str = LEDGER, key_file: str = "") -> None:
+    def __init__(self, folder: Path, name: str = LEDGER, key_file: str = "", source: Path | None = None) -> None:
         self.folder, self._file, self._key_file = folder, folder / name, key_file
+        self._inputs: Inputs = (
+            {"source": describe_input(source, None, folder if key_file else self._file)} if source else {}
+        )
+        self._made_from: Inputs = {}
         self._fingerprint, self._written = "", dict[str, list[str]]()  # the digests that each file may have
         if folder.exists() and not folder.is_dir():
             raise DataError(f"{folder}: exists and is not a directory. {MOVE_IT}")
@@ -57,14 +91,15 @@ class Ledger:
         try:
             record = json.loads(self._file.read_bytes())
             self._fingerprint, self._written = record["fingerprint"], dict(record["files"])
+            self._made_from = record.get("inputs", {})
         except FileNotFoundError:
             pass
         except (ValueError, KeyError, TypeError):
             raise DataError(f"{self._file}: damaged; remove it, with the files that it lists") from None
 
     @classmethod
-    def of_file(cls, path: Path) -> "Ledger":
-        return cls(path.parent, f".{path.name}{LEDGER}")
+    def of_file(cls, path: Path, source: Path | None = None) -> "Ledger":
+        return cls(path.parent, f".{path.name}{LEDGER}", source=source)
 
     def _digest(self, name: str) -> str | None:
         path = self.folder / name
@@ -125,6 +160,10 @@ class Ledger:
             own = {Path(name).parts[0] for name in new}
             problems = [f"{entry}: {FOREIGN}" for entry in self.folder.glob("[!.]*") if entry.name not in own]
         raise_problems(problems, MOVE_IT)
+        if replaced := [name for name in changed if found[name]]:
+            refuse_last_copy(
+                self.folder if self._key_file else self.folder / replaced[0], self._made_from, self._inputs
+            )
         once_checked()
         if changed:  # after an interruption, both the old and the new files are known
             self._record("", {name: list(filter(None, [digest, new.get(name)])) for name, digest in found.items()})
@@ -139,7 +178,7 @@ class Ledger:
     def _record(self, fingerprint: str, written: dict[str, list[str]]) -> None:
         if (fingerprint, written) != (self._fingerprint, self._written):
             with replacing(self._file) as temporary:
-                temporary.write_text(json.dumps({"fingerprint": fingerprint, "files": written}))
+                temporary.write_text(json.dumps({"fingerprint": fingerprint, "files": written, "inputs": self._inputs}))
             self._fingerprint, self._written = fingerprint, written
 
 

@@ -30,7 +30,7 @@ class Header:
     kind: str
     stage: str
     options: dict[str, Any] = field(default_factory=dict)
-    inputs: dict[str, Any] = field(default_factory=dict)  # name -> {"path", "digest"}
+    inputs: dict[str, Any] = field(default_factory=dict)  # name -> {"path", "digest", "from_output"}
     lineage: dict[str, Any] = field(default_factory=dict)  # archives belong together if they agree on shared keys
     details: dict[str, Any] = field(default_factory=dict)  # small results, such as a likelihood per iteration
     fingerprint: str = ""  # of the stage, options and inputs: equal fingerprints give equal content

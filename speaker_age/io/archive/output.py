@@ -3,23 +3,27 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from speaker_age.arrays import Floats
-from speaker_age.errors import DataError, log
+from speaker_age.errors import DataError, examples, log
 from speaker_age.io.archive.header import DamagedArchive, Header, warn_of_flaws
 from speaker_age.io.archive.reading import Archive, read_header
 from speaker_age.io.archive.shards import Shard, shard_files
 from speaker_age.io.archive.writing import Writer, kind_mark, write_archive
-from speaker_age.io.ownership import FOREIGN, MOVE_IT
+from speaker_age.io.ownership import FOREIGN, MOVE_IT, refuse_last_copy
 from speaker_age.models.checkpoint import Checkpoint
 
 HEAD_BYTES = 4096
 SHARD_FILE = re.compile(r"\.?shard-\d+-of-(\d+)\.h5(\..+\.tmp)?")
+# People keep these stages' outputs in the place of their inputs, which may be large, private or another program's.
+STAGES_OF_ORIGINALS = {
+    "extract-feats", "extract-embeddings", "import-feats", "import-embeddings", "merge-scores", "pack-system",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Output(Checkpoint):
     def _checkpoint(self) -> Path:
         return self.file.with_name(f".{self.file.name}.checkpoint")
 
+    @property
+    def _earlier_files(self) -> list[Path]:
+        return shard_files(self.path) if self.shard else [self.path]
+
     def check_apart_from(self, source: Archive) -> None:
         """Refuse to write among an input's shards, or over a file that it reaches through a link."""
         here = Path(os.path.realpath(self.path))
@@ -53,7 +61,7 @@ class Output(Checkpoint):
         if self.path.exists() and self.path.is_dir() != bool(self.shard):
             wanted = "with --shard, the output is a directory" if self.shard else "without --shard, it is a file"
             raise DataError(f"{self.path}: exists, but {wanted}; remove it or give the output another name")
-        for file in shard_files(self.path) if self.shard else [self.path]:
+        for file in self._earlier_files:
             with suppress(FileNotFoundError):  # another job may be removing an outdated shard
                 self._check_kind(file)
 
@@ -93,6 +101,23 @@ class Output(Checkpoint):
             if not archive.header.fingerprint:
                 raise DataError(f"{file}: {FOREIGN}. {MOVE_IT}")
             archive.verify()
+
+    def check_not_last_copy(self) -> None:
+        """Of shards, the job's own speaks for the rest, or else the first, since another job count removes them all."""
+        for file in [self.file] if self.file.exists() else self._earlier_files[:1]:
+            with suppress(DamagedArchive):  # or absent
+                if (earlier := read_header(file)).stage in STAGES_OF_ORIGINALS:
+                    refuse_last_copy(self.path, earlier.inputs, self.header.inputs)
+
+    def check_holds_none_of(self, lost: Collection[str]) -> None:
+        """`lost` names the utterances whose audio is gone, which a run that skips them would drop for good."""
+        for file in self._earlier_files if lost else ():
+            with suppress(DamagedArchive):
+                if held := sorted(set(Archive(file, {file: read_header(file)}).strings("ids")).intersection(lost)):
+                    raise DataError(
+                        f"{self.path}: may be the only copy of {examples(held)}, whose audio is gone. {MOVE_IT} To go "
+                        "on without those recordings, take them out of the data"
+                    )
 
     def is_up_to_date(self, still_holds: Callable[[Archive], bool]) -> bool:
         if not (archive := self._intact(self.file)) or not still_holds(archive):

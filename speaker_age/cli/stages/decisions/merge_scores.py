@@ -6,7 +6,6 @@ to which it only adds.
 Example: merge-scores male/scores.h5 female/scores.h5 scores.h5
 """
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +20,8 @@ from speaker_age.io.archive.header import DamagedArchive, Header
 from speaker_age.io.archive.output import Output
 from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.kinds.scores import put_scores, read_scores
-from speaker_age.io.ownership import MOVE_IT
+from speaker_age.io.ownership import MOVE_IT, stated
 from speaker_age.protocol.scores import join_scores
-
-FROM_OUTPUT = "from_output"  # an input's place, which neither the working directory nor a move of both changes
 
 
 @stage
@@ -35,10 +32,7 @@ FROM_OUTPUT = "from_output"  # an input's place, which neither the working direc
 def command(scores_paths: tuple[Path, ...], scores_out_path: Path, distinct: bool, replaces: bool) -> None:
     parts, archives = zip(*map(read_scores, scores_paths), strict=True)
     inputs = {f"scores {index + 1}": archives[index] or path for index, path in enumerate(scores_paths)}
-    output = plan_archive(scores_out_path, "scores", inputs)
-    for entry in output.header.inputs.values():
-        entry[FROM_OUTPUT] = os.path.relpath(entry["path"], scores_out_path.parent)
-
+    output = plan_archive(scores_out_path, "scores", inputs, replaces=replaces)
     if distinct:
         parts = tuple(replace(part, trials=part.trials.prefixed(f"{number}:")) for number, part in enumerate(parts))
     with blame(", ".join(map(str, scores_paths))):
@@ -71,11 +65,6 @@ def refuse_forgotten_output(output: Output, replaces: bool) -> None:
 
 def supersedes(new: Header, earlier: Header) -> bool:
     """Whether it merges the same files again, or all that the earlier one held. Shared trials prove nothing."""
-
-    def stated(header: Header, key: str) -> set[str | None]:
-        return {entry.get(key) for entry in header.inputs.values()}
-
-    place = "path" if None in stated(earlier, FROM_OUTPUT) else FROM_OUTPUT  # version 0.2 kept only what was typed
-    holds_all = stated(earlier, "digest") <= stated(new, "digest") - {None}
+    holds_all = stated(earlier.inputs, "digest") <= stated(new.inputs, "digest") - {None}
     is_alike = earlier.options.get("distinct") == new.options["distinct"]
-    return is_alike and (holds_all or stated(earlier, place) == stated(new, place))
+    return is_alike and (holds_all or stated(earlier.inputs, "from_output") == stated(new.inputs, "from_output"))
