@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.templates import Outcome
+from speaker_age.decision.template_updates import Outcome
 from speaker_age.metrics.clusters import Clusters
 from speaker_age.metrics.intervals import (
     FEWEST_SPEAKERS,

@@ -1,47 +1,12 @@
 """Attempts in time. A visit is all of a model's attempts on one date, so their order in a list never matters."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.errors import DataError, examples
-from speaker_age.protocol.labels import DataDir
 
 TARGET, NONTARGET, UNLABELLED = 1, 0, -1
-
-
-@dataclass(frozen=True)
-class Utterances:
-    """What a data directory knows of U utterances, in a tenth of its memory. NaN and "" mean unknown."""
-
-    speakers: np.ndarray  # [U] of str
-    genders: np.ndarray  # [U]
-    times: Floats  # [2, U]: dates, then ages
-    by_age: Bools  # [U]: the speaker's clock is their age
-
-    @classmethod
-    def of(cls, data: DataDir, names: Sequence[str], speakers: Sequence[str]) -> "Utterances":
-        tables = (data.utt2date, data.utt2age)
-        times = np.array([np.fromiter(map(table.get, names, repeat(np.nan)), float) for table in tables])
-        known = {speaker: number for number, speaker in enumerate(dict.fromkeys(speakers))}
-        speaker = np.fromiter(map(known.__getitem__, speakers), int)
-        by_age = np.fromiter(map(data.timed_by_age(names, speakers).__contains__, known), bool)
-        genders = np.array([data.spk2gender.get(name, "") for name in known], "U1")
-        return cls(np.array(list(known), object)[speaker], genders[speaker], times, by_age[speaker])
-
-    def enrolment_times(self, groups: Sequence[Sequence[int]], names: Sequence[str]) -> tuple[Bools, Floats]:
-        """For each group of one speaker's rows: whether its clock is the age, and its mean time."""
-        count, sizes = len(groups), np.fromiter(map(len, groups), int)
-        rows, owner = np.fromiter(chain.from_iterable(groups), int), np.repeat(np.arange(count), sizes)
-        by_age = np.bincount(owner, self.by_age[rows], count) > 0
-        times = self.times[by_age[owner].astype(int), rows]
-        if undated := [names[row] for row in rows[np.isnan(times)]]:
-            raise DataError(f"no date or age for these enrolments: {examples(undated)}")
-        first = times[sizes.cumsum() - sizes]
-        return by_age, first + np.bincount(owner, times - first[owner], count) / sizes  # exact where they are equal
 
 
 @dataclass(frozen=True)

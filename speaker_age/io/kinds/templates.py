@@ -3,7 +3,7 @@
 import numpy as np
 
 from speaker_age.decision.operating_point import PairThresholds
-from speaker_age.decision.templates import Population, Templates, UpdateRule
+from speaker_age.decision.template_updates import ImpostorStatistics, Templates, UpdateRule
 from speaker_age.io.archive.reading import Archive
 from speaker_age.io.archive.writing import Writer
 from speaker_age.metrics.lockouts import Streaks
@@ -39,13 +39,13 @@ def put_gallery(writer: Writer, gallery: Gallery, policy: Policy) -> None:
     writer.details |= {"far": policy.thresholds.far, "rule": vars(policy.rule), "population": vars(policy.population)}
 
 
-def gallery_of(archive: Archive) -> tuple[Gallery, Policy]:
+def gallery_of(archive: Archive, with_vectors: bool = True) -> tuple[Gallery, Policy]:
     read, details = archive.read, archive.details
     speakers = np.array(archive.strings("speakers"), object)
     static, tracked = map(Streaks, read("rejected_visits").T, read("rejected_since").T)
     gallery = Gallery(
         archive.strings("models"),
-        Vectors(archive.text("utterances").split("\n"), speakers, [read("vectors")]),
+        Vectors(archive.text("utterances").split("\n"), speakers, [read("vectors")] if with_vectors else []),
         Templates(read("members").astype(int), read("member_scores"), read("member_dates"), read("updates")),
         read("by_age"),
         read("last_visit"),
@@ -53,4 +53,4 @@ def gallery_of(archive: Archive) -> tuple[Gallery, Policy]:
     )
     folds = dict(zip(archive.strings("threshold_speakers"), read("threshold_folds").tolist(), strict=True))
     thresholds = PairThresholds(read("thresholds"), folds, details["far"])
-    return gallery, Policy(thresholds, UpdateRule(**details["rule"]), Population(**details["population"]))
+    return gallery, Policy(thresholds, UpdateRule(**details["rule"]), ImpostorStatistics(**details["population"]))

@@ -1,1 +1,1 @@
-"""Templates that follow the voice, on a back end. The rules are in decision/templates.py; see docs/tracking.md."""
+"""Templates that follow the voice, by the rules of decision/template_updates.py. See docs/tracking.md."""

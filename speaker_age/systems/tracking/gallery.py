@@ -1,17 +1,19 @@
 """Everyone's templates, with all that it takes to go on from them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.templates import PairScorer, Templates
+from speaker_age.decision.template_updates import PairScorer, Templates
 from speaker_age.errors import DataError, examples
 from speaker_age.metrics.lockouts import Streaks
 from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.scoring import EmbeddingScorer
-from speaker_age.protocol.visits import Attempts, Utterances
+from speaker_age.protocol.recordings import Recordings
+from speaker_age.systems.trial_scoring import mean_vectors
 
 
 @dataclass(frozen=True)
@@ -88,60 +90,30 @@ class Gallery:
         )
 
 
+class Enrolments(NamedTuple):
+    """M models that are to be enrolled."""
+
+    models: Sequence[str] = ()
+    rows: Sequence[Sequence[int]] = ()  # of each one's vectors
+    speakers: Sequence[str] = ()
+
+
 def enrolment_name(utterances: Iterable[str]) -> str:
     return " ".join(sorted(utterances))
 
 
-def enrol(
-    vectors: Vectors, utterances: Utterances, enrolments: Mapping[str, Sequence[int]], speakers: Sequence[str]
-) -> Gallery:
-    """A template for each model, from the mean of its rows of `vectors`, whose one part the `utterances` describe."""
-    groups, count = list(enrolments.values()), len(enrolments)
-    by_age, dates = utterances.enrolment_times(groups, vectors.names)
+def enrol(vectors: Vectors, recordings: Recordings, enrolments: Enrolments) -> Gallery:
+    """A template for each model, from the mean of its rows of `vectors`, whose one part the `recordings` describe."""
+    names = [enrolment_name(vectors.names[row] for row in rows) for rows in enrolments.rows]
+    enrolled, count = recordings.enrolments(names, enrolments.rows), len(names)
+    if undated := [names[model] for model in np.flatnonzero(np.isnan(enrolled.times.years))]:
+        raise DataError(f"no date or age for these enrolments: {examples(undated)}")
     (embeddings,) = vectors.parts
-    means = np.empty((count, embeddings.shape[1]), np.float32)
-    for mean, own in zip(means, groups, strict=True):
-        mean[:] = embeddings[own[0]] if len(own) == 1 else embeddings[list(own)].mean(0)
-    names = [enrolment_name(vectors.names[row] for row in own) for own in groups]
     return Gallery(
-        list(enrolments),
-        vectors + Vectors(names, np.array(speakers, object), [means]),
-        Templates.enrolled(len(vectors.names) + np.arange(count), dates),
-        by_age,
+        enrolments.models,
+        vectors + Vectors(names, np.array(enrolments.speakers, object), [mean_vectors(embeddings, enrolments.rows)]),
+        Templates.enrolled(len(vectors.names) + np.arange(count), enrolled.times.years),
+        enrolled.by_age,
         np.full(count, -np.inf),
         (Streaks.none(count), Streaks.none(count)),
     )
-
-
-def date_attempts(gallery: Gallery, utterances: Utterances, attempts: Attempts) -> Attempts:
-    """Each on its model's clock. Another speaker's probe needs no date: it then meets the final template."""
-
-    def refuse(marked: np.ndarray, cause: str) -> None:
-        if marked.any():
-            pairs = zip(attempts.model[marked][:3].tolist(), attempts.test[marked][:3].tolist(), strict=True)
-            shown = examples([f"{gallery.models[model]} {gallery.vectors.names[test]}" for model, test in pairs])
-            raise DataError(f"{marked.sum()} trial(s), such as {shown}, {cause}")
-
-    date = utterances.times[gallery.by_age[attempts.model].astype(int), attempts.test]
-    speaker = utterances.speakers[attempts.test]
-    is_stranger = (speaker != "") & (speaker != gallery.speakers[attempts.model])
-    date[np.isnan(date) & attempts.is_probe & is_stranger] = np.inf
-    refuse(np.isnan(date), "have a test without a date in utt2date (or, if the model's speaker has ages alone, an age)")
-    seen = gallery.last_visit[attempts.model]
-    refuse(
-        date <= seen,
-        f"are no later than a visit that their template has seen, in {seen[date <= seen].max(initial=0):.2f}. Give "
-        "each date's attempts in one run, and only once. If that date was mistyped, go on from earlier templates",
-    )
-    return replace(attempts, date=date)
-
-
-def dated_after(until: float, gallery: Gallery, attempts: Attempts) -> list[str]:
-    """The attempts past that date, and the enrolments that have had no visit yet. An age is on no calendar."""
-    enrolled, is_dated = gallery.templates.dates[:, 0], ~gallery.by_age
-    models = np.flatnonzero(is_dated & (enrolled > until) & np.isneginf(gallery.last_visit))
-    late = attempts.select(is_dated[attempts.model] & ~attempts.is_probe & (attempts.date > until))
-    return [f"the enrolment of {gallery.models[model]} ({enrolled[model]:.2f})" for model in models.tolist()] + [
-        f"{gallery.models[model]} {gallery.vectors.names[test]} ({date:.2f})"
-        for model, test, date in zip(late.model.tolist(), late.test.tolist(), late.date.tolist(), strict=True)
-    ]

@@ -7,22 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
-from speaker_age.decision.templates import Outcome, PairScorer, Templates, replay
+from speaker_age.decision.template_updates import Outcome, PairScorer, Templates, replay
 from speaker_age.errors import DataError
 from speaker_age.metrics import tracking as figures
 from speaker_age.metrics.lockouts import rejected_runs
 from speaker_age.metrics.summary import Summary, plain
 from speaker_age.models.backends.backend import Backend
 from speaker_age.parallel import thread_map
+from speaker_age.protocol import clock
 from speaker_age.protocol.bands import LAPSE_EDGES
-from speaker_age.protocol.visits import (
-    NONTARGET,
-    UNLABELLED,
-    Attempts,
-    changes,
-    earlier_visits,
-    shuffle_visits,
-)
+from speaker_age.protocol.clock import Times
+from speaker_age.protocol.visits import NONTARGET, UNLABELLED, Attempts, changes, earlier_visits, shuffle_visits
 from speaker_age.systems.tracking.gallery import Gallery
 from speaker_age.systems.tracking.policy import Policy
 
@@ -93,7 +88,7 @@ def _replay_all(
     final = gallery.templates.copy()
 
     def blocks() -> Iterator[Ints]:
-        """Whole models' attempts. Models don't meet, so only a block's vectors need be copied and transformed."""
+        """Whole models' attempts. Models are independent, so only a block's vectors need be copied and transformed."""
         order, size = attempts.model.argsort(kind="stable"), BLOCK_NUMBERS // gallery.vectors.dimensions
         starts = np.flatnonzero(changes(attempts.model[order]))
         members = np.count_nonzero(gallery.templates.members[attempts.model[order[starts]]] >= 0, axis=1)
@@ -138,7 +133,7 @@ def track_speakers(
 
     templates, outcome, shuffled = _replay_all(backend, gallery, attempts, thresholds, policy, settings.seed)
 
-    lapse = (attempts.date - gallery.templates.dates[attempts.model, 0]).round(6)  # 32.3 - 31.3 is a whole year
+    lapse = clock.lapse(Times(gallery.templates.dates[attempts.model, 0]), Times(attempts.date))
     replayed = figures.Replayed(
         attempts, thresholds, np.where(np.isinf(lapse), np.nan, lapse), sides, outcome, shuffled
     )
@@ -181,7 +176,7 @@ def due_to_enrol(gallery: Gallery, settings: ReportSettings) -> list[Summary]:
     updated, streaks = np.nanmax(gallery.templates.dates, axis=1), gallery.streaks[1]
     latest = np.maximum(gallery.last_visit, updated)
     now = np.where(gallery.by_age, latest, latest[~gallery.by_age].max(initial=-np.inf))
-    is_locked_out, years = streaks.visits >= settings.lockout, (now - updated).round(6)
+    is_locked_out, years = streaks.visits >= settings.lockout, clock.lapse(Times(updated), Times(now))
     return [
         {
             "model": gallery.models[model],

@@ -8,9 +8,19 @@ from numpy.typing import ArrayLike
 
 from speaker_age.arrays import Floats
 from speaker_age.checks import check_number, checked_array
-from speaker_age.decision.templates import KEPT_UPDATES, Population, UpdateRule
+from speaker_age.decision.template_updates import (
+    KEPT_UPDATES,
+    PLACES,
+    ImpostorStatistics,
+    Outcome,
+    Templates,
+    UpdateRule,
+    best_of_visits,
+    replay,
+)
 from speaker_age.errors import DataError
 from speaker_age.models.backends.backend import Backend
+from speaker_age.protocol.visits import NONTARGET, TARGET, UNLABELLED, Attempts
 from speaker_age.systems.tracking.gallery import Vectors
 from speaker_age.systems.tracking.policy import measure_population
 
@@ -42,7 +52,7 @@ class Template:
         enrolment: ArrayLike,
         threshold: float,
         update_threshold: float | None = None,
-        population: ArrayLike | Population | None = None,
+        population: ArrayLike | ImpostorStatistics | None = None,
     ) -> None:
         check_number("threshold", threshold)
         if update_threshold is not None:
@@ -50,8 +60,8 @@ class Template:
         dimensions = len(backend.transform.centre)
         self._backend, self._threshold, self._rule = backend, threshold, UpdateRule(update_threshold=update_threshold)
         self._enrolment = checked_array("enrolment", enrolment, None, dimensions).mean(0)
-        self.population, self._updates = Population(), list[Update]()
-        if isinstance(population, Population):
+        self.population, self._updates = ImpostorStatistics(), list[Update]()
+        if isinstance(population, ImpostorStatistics):
             self.population = population
         elif population is not None:
             people = checked_array("population", population, None, dimensions)
@@ -64,17 +74,18 @@ class Template:
 
     def score(self, embedding: ArrayLike, date: float) -> float:
         """Against the template as it stood before that date, in years. Nothing changes."""
-        return self._judge(embedding, date)[0]
+        return float(self._judge(*self._checked(embedding, date)).tracked[0])
 
     def attempt(self, embedding: ArrayLike, date: float, name: str = "", verified: bool | None = None) -> Attempt:
         """`verified` says that other means have confirmed the speaker, or refuted them, and then decides the update."""
-        score, least, vector = self._judge(embedding, date)
+        vector, date = self._checked(embedding, date)
         if self._updates and date < (last := self._updates[-1]).date:
             raise DataError(
                 f"date: {date} is before the last update, {last.name!r} of {last.date}; if that date is wrong, undo it"
             )
-        update = None
-        if score >= least if verified is None else verified:
+        outcome, update = self._judge(vector, date, verified), None
+        score = float(outcome.tracked[0])
+        if outcome.joined[0]:
             self._updates.append(update := Update(date, score, name, vector.copy()))
         return Attempt(score, bool(score >= self._threshold), update)
 
@@ -85,22 +96,26 @@ class Template:
         place = self._updates.index(update)
         del self._updates[place : None if and_later else place + 1]
 
-    def _members(self, date: float) -> list[Floats]:
-        best: dict[float, Update] = {}
-        for update in reversed(self._updates):
-            if len(best) == KEPT_UPDATES and update.date not in best:
-                break
-            if update.date < date and update.score >= best.get(update.date, update).score:
-                best[update.date] = update
-        return [self._enrolment, *(update.embedding for update in best.values())]
-
-    def _judge(self, embedding: ArrayLike, date: float) -> tuple[float, float, Floats]:
-        """The score, the least for an update, and the checked embedding."""
+    def _checked(self, embedding: ArrayLike, date: float) -> tuple[Floats, float]:
         check_number("date", date)
-        vector, members = checked_array("embedding", embedding, len(self._enrolment)), self._members(date)
-        size, count = len(members), np.array([len(members)])
-        score = Vectors.nameless(np.array([*members, vector])).scorer(self._backend, np.arange(size + 1))
-        scores = score(*np.indices((size, size + 1)).reshape(2, -1)).reshape(1, size, -1)
-        pooled = self.population.pool(scores[..., -1], count, self.population.stretch(scores[..., :-1], count))
-        least = self._rule.least_score(np.array([self._threshold]), self.population.mean, scores[:, 0, 0], count == 1)
-        return float(pooled[0]), float(least[0]), vector
+        return checked_array("embedding", embedding, len(self._enrolment)), date
+
+    def _judge(self, vector: Floats, date: float, verified: bool | None = None) -> Outcome:
+        """Replay one attempt against the template that the updates before its date have made."""
+        earlier = [update for update in self._updates if update.date < date]
+        best = best_of_visits(np.array([each.date for each in earlier]), np.array([each.score for each in earlier]))
+        kept = [earlier[index] for index in best[-KEPT_UPDATES:]]
+        vectors = np.array([self._enrolment, *(update.embedding for update in kept), vector])
+        rows, model = np.arange(len(vectors)), np.zeros(1, int)
+        left, right = np.triu_indices(len(rows))
+        mutual = np.zeros((PLACES + 1, PLACES + 1))
+        mutual[left, right] = mutual[right, left] = Vectors.nameless(vectors).scorer(self._backend, rows)(left, right)
+
+        templates = Templates.enrolled(rows[:1], np.array([-np.inf]))
+        for row, update in enumerate(kept, 1):
+            against = mutual[row, templates.members] * (templates.members >= 0)
+            templates.join(model, rows[[row]], np.array([update.date]), against, mutual[row, row])
+        label = UNLABELLED if verified is None else TARGET if verified else NONTARGET
+        attempt = Attempts(model, rows[-1:], np.array([date]), np.array([label]), np.zeros(1, bool))
+        rule, thresholds = self._rule if verified is None else UpdateRule("verified"), np.array([self._threshold])
+        return replay(templates, attempt, model, thresholds, lambda *pairs: mutual[pairs], rule, self.population)

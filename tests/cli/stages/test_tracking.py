@@ -60,7 +60,7 @@ def test_neither_labels_nor_the_order_of_lines_nor_probes_change_a_score(world):
     assert len(probed) == 24 * 15 * 3 and {key: probed[key] for key in bare} == expected
 
 
-def test_a_probe_meets_the_template_of_its_date(world):
+def test_a_probe_is_scored_against_the_template_of_its_date(world):
     lines = world.lines(0, years=range(1, 6))
     probes = world.listed("probes", world.lines(0, years=[6, 9]))
     probed = world.track(lines, *GIVEN, "--probes", probes)[0]
@@ -166,6 +166,41 @@ def test_ages_stand_in_for_dates(world):
     assert found["models_by_age"] == 24 and scores == world.track(world.lines(0, 1), *GIVEN)[0]
 
 
+def test_tracking_and_evaluation_give_one_lapse(world, run):
+    def both(ages, status=0):
+        """The dates are 2000, 2002 and none."""
+        write_tables(
+            world.folder / "mixed",
+            utt2spk="".join(f"p0{who}-0{take} p0{who}\n" for who in (1, 2) for take in range(3)),
+            utt2date="p01-00 2000\np01-01 2002\np02-01 2002\n",
+            utt2age="".join(f"p01-0{take} {age}\n" for take, age in enumerate(ages)),
+            model2utt="p01 p01-00\n",
+        )
+        lines, options = ["p01 p01-01 1", "p01 p01-02 1", "p01 p02-01 0"], ("--json", "--lapse-bands", "3,5,20", *GIVEN)
+        tracked = world.command(lines, *options, data="mixed", enrolments="mixed/model2utt", status=status)
+        files = [world.folder / name for name in ("mixed", "scores", "attempts")]
+        return tracked, run("eval-hter", *options, "--data", *files, status=status)
+
+    tracked, evaluated = (json.loads(result.stdout)["by_lapse"] for result in both([30, 32, 34]))
+    assert {band: errors["frr"]["trials"] for band, errors in tracked.items()} == {"0-3": 1, "3-5": 1}
+    assert {band: errors["targets"] for band, errors in evaluated.items()} == {"0-3": 1, "3-5": 1}
+    for result in both([30, 42, 44], status=1):
+        assert "aged 30 in 2000 (p01-00), but 42 in 2002 (p01-01)" in result.stderr
+
+
+def test_the_options_of_the_figures_have_their_effects(world):
+    lines = [line for line in world.lines(0, 1) if not line.startswith("p07") or line.split()[1][-2:] < "13"]
+    usual = world.track(lines, *GIVEN)[1]
+    found = world.track(lines, *GIVEN, "--lockout", 4, "--max-years", 2, "--long-lapse", 0, "--seed", 1)[1]
+    assert [[run["model"] for run in each["locked_out"]["tracked"]] for each in (usual, found)] == [
+        ["p00", "p04"],
+        ["p00"],
+    ]
+    assert ["p07" in [row["model"] for row in each["due"]] for each in (usual, found)] == [False, True]
+    assert found["long_lapse"]["frr"]["static"] == usual["all"]["frr"]["static"] != usual["long_lapse"]["frr"]["static"]
+    assert found["all"]["frr"]["mean_updates"]["shuffled"] != usual["all"]["frr"]["mean_updates"]["shuffled"]
+
+
 def test_bad_input_is_refused_with_its_cause(world, tmp_path, run):
     lines, dates = world.lines(0, years=[1, 2]), (world.folder / "data/utt2date").read_text()
     for lacking, cause in {"p03-02": "p03 p03-02, have a test without a date", "p03-00": "enrolments: p03-00"}.items():
@@ -178,6 +213,7 @@ def test_bad_input_is_refused_with_its_cause(world, tmp_path, run):
     assert 0.01 < world.track(lines, "--far", 1e-5, "--nearest-far")[1]["asked_far"] < 0.03
     assert "not both" in world.command(lines, *GIVEN, "--far", 0.1, status=2).stderr
     assert "below --threshold" in world.command(lines, *GIVEN, "--update-threshold", 0, status=2).stderr
+    assert "no effect" in world.command(lines, "--update", "none", "--second-check", 0, status=2).stderr
     assert "give each its own" in world.command(lines, "--write-templates", world.folder / "scores", status=2).stderr
     World(tmp_path, run, voices(2, 2)).command(["p00 p00-01"], *GIVEN, "--write-templates", tmp_path / "t")
     assert "another back end" in world.command(lines, "--templates", tmp_path / "t", status=1).stderr

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from input_files import write_tables
+from jobs import state
 from tracked_people import GIVEN, faulty_world
 
 from speaker_age.io.archive.reading import open_archive
@@ -103,3 +104,51 @@ def test_going_on_adds_people_and_enrols_again(world, tmp_path):
     gallery, _ = gallery_of(open_archive(tmp_path / "b"))
     assert gallery.enrolments == {"p03": "p03-00", "p00": "p00-04 p00-05", "p05": "p05-05"}
     assert found["accepted"]["tracked"] == 3 and not found["due"]
+
+
+def night(world, years, start, end, *options, status=0, lines=None, enrolments="enrolments"):
+    """Replay these years, from the templates `start` if there are any, and write the templates `end`."""
+    stores = ("--write-templates", end, *(["--templates", start] if start else GIVEN))
+    before = state(end) if status else None
+    result = world.command(
+        lines or world.lines(0, years=years), *stores, *options, status=status, enrolments=enrolments
+    )
+    assert not status or state(end) == before
+    return result.stderr
+
+
+def test_no_store_is_replaced_by_a_run_that_lacks_its_history(world, tmp_path):
+    old, live, other = (tmp_path / name for name in ("old", "live", "other"))
+    night(world, [1, 2], None, old)
+    night(world, [3], old, live)
+    two = {"lines": ["p01 p01-04", "p02 p02-04"], "enrolments": world.listed("two", ["p01 p01-00", "p02 p02-00"])}
+    forgotten = night(world, [], None, live, status=1, **two)
+    assert f"{live}: holds enrolments or visits of 24 model(s)" in forgotten and "--templates missing" in forgotten
+    assert "24 model(s)" in night(world, [4], None, live, status=1)  # the same people, without their history
+    assert f"Is {old} an older store" in night(world, [4], old, live, status=1)
+    night(world, [], None, other, **two)
+    assert "another one?" in night(world, [5], other, live, status=1)
+    night(world, [4, 5], old, other, "--replace")  # it is ahead of the live store, but missed the third night
+    night(world, [6], other, live, status=1)
+    everyone_again = world.listed("again", [f"p{who:02} p{who:02}-07" for who in range(24)])
+    night(world, [8], None, tmp_path / "namesakes", enrolments=everyone_again)
+    night(world, [9], tmp_path / "namesakes", live, status=1, enrolments=None)
+
+    live.write_bytes(live.read_bytes()[:5000])
+    assert "cannot be read" in night(world, [4], old, live, status=1)
+    night(world, [], None, live, "--replace", **two)
+    assert open_archive(live).strings("models") == ["p01", "p02"]
+
+
+def test_stores_may_rotate_and_a_night_may_be_run_again(world, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    first.touch()  # as mktemp leaves it
+    night(world, [1], None, first)
+    night(world, [1, 2], None, first)  # a longer log, from the start
+    night(world, [3], first, second)
+    night(world, [3], first, second, "--update", "none")
+    night(world, [3], first, second, lines=world.lines(0, 1, years=[3]))  # with attempts that came in late
+    night(world, range(4, 15), second, first, enrolments=world.listed("anew", ["p00 p00-03"]))
+    night(world, [15], first, second, enrolments=None)  # after more updates than a template keeps, and an enrolment
+    night(world, [], second, first, lines=["model test label"], enrolments=None)
+    assert open_archive(first).digest == open_archive(second).digest

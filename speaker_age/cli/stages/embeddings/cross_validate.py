@@ -13,12 +13,13 @@ from speaker_age.cli.options import enrolments_option, paths
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.cli.progress import progress
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import calibration_options
+from speaker_age.cli.stages.decisions.deciding import calibration_options, open_qualities, quality_option
 from speaker_age.cli.stages.embeddings.embedding_trials import EmbeddingTrials
 from speaker_age.decision.calibrating import CalibrationSettings, cross_calibrate
 from speaker_age.errors import DataError, blame, examples, log
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
+from speaker_age.io.kinds.quality import with_measures
 from speaker_age.io.kinds.scores import put_scores
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts
@@ -27,6 +28,7 @@ from speaker_age.protocol.trial_facts import trial_facts
 @stage
 @paths("BACKEND", "MODELS", "TESTS", "TRIALS", "DATA", "SCORES")
 @enrolments_option
+@quality_option
 @calibration_options
 def command(
     backend_path: Path,
@@ -38,19 +40,23 @@ def command(
     **options: Any,
 ) -> None:
     data = read_data_dir(data_path)
+    qualities = open_qualities(options.pop("quality"), data)
     job = EmbeddingTrials(backend_path, models_path, tests_path, options.pop("enrolments"), data)
-    output = plan_archive(scores_path, "scores", {**job.inputs, "trials": trials_path})
+    output = plan_archive(scores_path, "scores", {**job.inputs, **qualities, "trials": trials_path})
     trials = read_trials(trials_path, labelled=True)
-    if seen := sorted(job.load(trials, trials_path).intersection(job.backend.strings("training_speakers"))):
+    scorer, settings = job.load(trials, trials_path), CalibrationSettings(**options)
+    if seen := sorted(job.not_held_out.intersection(job.backend.strings("training_speakers"))):
         raise DataError(
             f"{backend_path}: trained on speakers of the trials ({examples(seen)}); give train-backend --leave-one-out"
         )
-    facts, (scores, nesting) = trial_facts(data, trials), job.nested()
+    facts = trial_facts(with_measures(data, qualities.values())[0], trials, settings.covariates)
+    with blame(backend_path):
+        scores, nesting = scorer.nested()
     with blame(f"{trials_path} with {data_path}"):
         decided = cross_calibrate(
             Scores(trials, scores),
             facts,
-            CalibrationSettings(**options),
+            settings,
             nesting,
             lambda splits, count: progress(splits, count, "trials", lambda split: len(split.test)),
         )

@@ -1,26 +1,24 @@
-"""Trials on embeddings: what score-embeddings and cross-validate share."""
+"""The inputs of score-embeddings and cross-validate, from files to arrays."""
 
 from pathlib import Path
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.calibrating import Nesting
-from speaker_age.errors import blame, examples, log
+from speaker_age.errors import examples, log
 from speaker_age.io.archive.reading import joint_lineage, open_archive
 from speaker_age.io.formats.tables import read_lists
 from speaker_age.io.kinds.backends import backend_of
 from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.keyed import training_speakers, training_utt2spk
-from speaker_age.models.backends.scoring import EmbeddingScorer
 from speaker_age.protocol.flaws import training_flaw
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.speakers import Speakers
 from speaker_age.protocol.trials import Trials
+from speaker_age.systems.trial_scoring import TrialScorer, mean_vectors
 
 
 class EmbeddingTrials:
-    """The inputs of score-embeddings and cross-validate. Nothing large is read until `load`."""
+    """Nothing large is read until `load`."""
 
     def __init__(
         self, backend_path: Path, models_path: Path, tests_path: Path, enrolments: Path | None, data: DataDir | None
@@ -39,14 +37,14 @@ class EmbeddingTrials:
             "data": data,
         }
 
-    def load(self, trials: Trials, path: Path) -> set[str]:
-        """Read the trials' vectors. Returns the trials' speakers that the back end is not able to leave out."""
+    def load(self, trials: Trials, path: Path) -> TrialScorer:
+        """Also sets `flaws`, and `not_held_out`: speakers that the back end cannot leave out."""
         backend, model2utt = backend_of(self.backend), read_lists(self.enrolments) if self.enrolments else {}
         wanted = {model: model2utt.get(model, [model]) for model in trials.models}
         labels, training = self.data.utt2spk if self.data else {}, training_utt2spk(self.backend)
         of_models, of_tests = (Speakers(side.utt2spk, labels, training=training) for side in (self.models, self.tests))
         groups, speakers = self.models.enrolments(wanted, of_models, self.enrolments or path)
-        tested, enrolled = self.tests.vectors[self.tests.rows(trials.tests, path)], self.models.vectors
+        tested = self.tests.vectors[self.tests.rows(trials.tests, path)]
         speakers += of_tests.of_utterances(trials.tests)
         unknown = [name for names in wanted.values() for name in names if not of_models.of_utterance(name)]
         unknown += [name for name, speaker in zip(trials.tests, speakers[len(groups) :], strict=True) if not speaker]
@@ -55,29 +53,9 @@ class EmbeddingTrials:
                 "%s cannot leave out the speakers of %s, because they are unknown; name them with --data",
                 *(self.backend.path, examples(dict.fromkeys(unknown))),
             )
-        models = np.array([enrolled[rows[0]] if len(rows) == 1 else enrolled[rows].mean(0) for rows in groups])
-        counts = np.array([*map(len, groups), *[1] * len(tested)])
-        self.scorer = EmbeddingScorer(backend, np.concatenate([models, tested]), speakers, counts)
-        self._pairs = trials.model_index, len(models) + trials.test_index
         self.flaws = training_flaw(
             "the extractor", training_speakers(self.models.archive, self.tests.archive), speakers
         )
-        return set(speakers) - set(backend.speakers)
-
-    def score(self, chosen: Bools) -> Floats:
-        """Scores of the chosen trials, by a back end that saw neither of a trial's speakers."""
-        with blame(self.backend.path):
-            return self.scorer.score(self._pairs[0][chosen], self._pairs[1][chosen])
-
-    def nested(self) -> tuple[Floats, Nesting]:
-        """Every trial's score, on the scale of its own compensation, and the means to score them again."""
-        backend = self.scorer.backend
-
-        def rescore(option: int, without: frozenset[str], trials: Ints) -> Floats:
-            models, tests = (side[trials] for side in self._pairs)
-            with blame(self.backend.path):
-                return self.scorer.score_with(backend.choices.options[option], models, tests, without)
-
-        with blame(self.backend.path):
-            scores = self.scorer.score(*self._pairs, rescale=False)
-        return scores, Nesting(frozenset(backend.speakers), self.scorer.chosen(*self._pairs), rescore)
+        self.not_held_out = set(speakers) - set(backend.speakers)
+        models, counts = mean_vectors(self.models.vectors, groups), np.fromiter(map(len, groups), int)
+        return TrialScorer(backend, models, counts, tested, speakers, (trials.model_index, trials.test_index))

@@ -14,7 +14,7 @@ from speaker_age.cli.options import enrolments_option, path_option, paths, shard
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.embeddings.embedding_trials import EmbeddingTrials
-from speaker_age.errors import log
+from speaker_age.errors import blame, log
 from speaker_age.io.archive.shards import Shard
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
@@ -42,8 +42,11 @@ def command(
     job = EmbeddingTrials(backend_path, models_path, tests_path, enrolments, read_data_dir(data) if data else None)
     output = plan_archive(scores_path, "scores", {**job.inputs, "trials": trials_path}, shard)
     trials = read_trials(trials_path)
-    flaws = training_flaw("the back end", training_speakers(job.backend), job.load(trials, trials_path))
+    scorer = job.load(trials, trials_path)
+    flaws = training_flaw("the back end", training_speakers(job.backend), job.not_held_out)
     chosen = np.isin(trials.test_index, (shard or Shard()).take(range(len(trials.tests))))
+    with blame(backend_path):
+        scores = Scores(trials.select(chosen), scorer.score(chosen))
     with output.write(job.lineage) as writer:
-        put_scores(writer, Scores(trials.select(chosen), job.score(chosen)).flawed(flaws + job.flaws))
+        put_scores(writer, scores.flawed(flaws + job.flaws))
     log.info("scored %d trials", chosen.sum())

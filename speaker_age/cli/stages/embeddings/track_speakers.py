@@ -7,7 +7,8 @@ before its own update. Labels, if there are any, give the error rates.
 With --templates, it goes on where an earlier run ended, and keeps that run's thresholds and rule unless others are
 given. --enrolments then adds models, and enrols again those whose list has changed. With empty TRIALS, the templates
 are carried over, and EMBEDDINGS and DATA need not exist. A visit dated in the future would block its template until
-then, so --write-templates refuses one.
+then, so --write-templates refuses one. It also refuses to replace templates whose enrolments and visits are neither
+carried on by --templates nor replayed by this run.
 
 Example: track-speakers --far 0.001 --enrolments spk2utt backend.h5 embeddings.h5 attempts data/all tracked.h5
 
@@ -15,16 +16,16 @@ Example: track-speakers --far 0.001 --enrolments spk2utt backend.h5 embeddings.h
 is known, and each trial's without its two speakers. It reads utt2spk, where a log may give the claimed speaker, and
 never the labels.
 
-A speaker with more ages than dates is tracked by age, and an impostor then comes when the model is as old. A trial
-dated before its enrolment meets the enrolment alone. One without a date is refused, except another speaker's probe,
-which meets the final template.
+A speaker with ages and no dates is tracked by age, and an impostor then comes when the model is as old. A trial dated
+before its enrolment is scored against the enrolment alone. One without a date is refused, except another speaker's
+probe, which is scored against the final template.
 
 \b
 Keys of --json:
   all              frr and far in percent, of trials and probes together, for static, tracked and shuffled;
                    against_static and against_shuffled hold paired differences and ratios. Likewise
                    long_lapse and by_lapse.
-  mean_updates     How many updates a trial met.
+  mean_updates     How many updates a trial's template held.
   impostors        Of the histories that impostors tried, how many they passed and joined. cases lists their
                    updates, and who was accepted afterwards.
   locked_out       Each system's lock-outs, with since and until in years. Attempts labelled nontarget don't
@@ -44,20 +45,23 @@ import click
 from speaker_age.cli.options import Number, count_option, enrolments_option, flag, path_option, paths, seed_option, take
 from speaker_age.cli.outputs import Input, plan_archive
 from speaker_age.cli.stage import UpToDate, stage
-from speaker_age.cli.stages.embeddings.tracking_inputs import Run, TrackingInputs
+from speaker_age.cli.stages.embeddings.tracking_inputs import TrackingInputs
 from speaker_age.cli.stages.evaluation.settings import bands_option
-from speaker_age.decision.templates import UPDATES
+from speaker_age.decision.template_updates import UPDATES
 from speaker_age.errors import DataError, blame, examples, log
+from speaker_age.io.archive.header import DamagedArchive
 from speaker_age.io.archive.output import Output
-from speaker_age.io.archive.reading import open_archive
+from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.corpus.dates import end_of_today, parse_date
 from speaker_age.io.kinds.scores import put_scores
-from speaker_age.io.kinds.templates import put_gallery
+from speaker_age.io.kinds.templates import gallery_of, put_gallery
+from speaker_age.io.ownership import stated
 from speaker_age.metrics.summary import Summary
 from speaker_age.report import tracking_text
-from speaker_age.systems.tracking.gallery import dated_after
 from speaker_age.systems.tracking.policy import DEFAULT_FAR, PolicySettings
 from speaker_age.systems.tracking.replaying import ReportSettings, track_speakers
+from speaker_age.systems.tracking.run import Run
+from speaker_age.systems.tracking.succession import lost_models
 
 
 @stage
@@ -90,6 +94,7 @@ from speaker_age.systems.tracking.replaying import ReportSettings, track_speaker
 @path_option("--probes", "TRIALS", "Trials that are scored at their dates, and never update.")
 @path_option("--templates", "FILE", "Go on from these templates.")
 @path_option("--write-templates", "FILE", "Write the final templates.")
+@flag("--replace", "Let --write-templates replace templates whose history this run lacks.", "replaces")
 @click.option(
     "--until",
     type=parse_date,
@@ -119,6 +124,7 @@ def command(
     probes: Path | None,
     templates: Path | None,
     write_templates: Path | None,
+    replaces: bool,
     until: float | None,
     as_json: bool,
     **options: Any,
@@ -141,13 +147,15 @@ def command(
     run = job.load(asked, writes_templates=write_templates is not None)
     with blame(f"{trials_path} with {data_path}"):
         check_dates(run, until, is_kept=write_templates is not None)
+    if templates_output and not replaces:
+        refuse_lost_templates(templates_output, job.templates, run)
     with blame(f"{trials_path} with {backend_path}"):
         tracked = track_speakers(run.backend, run.gallery, run.attempts, run.policy, report)
-    summary = tracked.summary | {"origin": run.origin, "flaws": run.flaws}
+    summary = tracked.summary | {"origin": job.origin, "flaws": list(map(str, job.flaws))}
     if scores_output:
         scoring = job.lineage["scoring"] | ({} if run.policy.rule.update == "none" else {"templates": "tracked"})
         with scores_output.write(job.lineage | {"scoring": scoring}) as writer:
-            put_scores(writer, run.policy.decided(run.trials, tracked.scores, tracked.thresholds).flawed(run.flaws))
+            put_scores(writer, run.policy.decided(run.trials, tracked.scores, tracked.thresholds).flawed(job.flaws))
             writer.put_text("figures", json.dumps(summary))
     if templates_output:
         with templates_output.write(job.lineage) as writer:
@@ -161,11 +169,35 @@ def refuse_contradictions(asked: PolicySettings) -> None:
         raise click.UsageError("give --far or --threshold, not both")
     if asked.threshold is not None and asked.update_threshold is not None and asked.update_threshold < asked.threshold:
         raise click.UsageError("--update-threshold is below --threshold, but a rejected attempt never updates")
+    if asked.update not in (None, "accepted") and (asked.update_threshold, asked.second_check) != (None, None):
+        raise click.UsageError(f"with --update {asked.update}, --update-threshold and --second-check have no effect")
+
+
+def refuse_lost_templates(output: Output, earlier: Archive | None, run: Run) -> None:
+    """Templates hold years of visits, whose embeddings may be long gone."""
+    if not output.path.exists() or not output.path.stat().st_size:
+        return
+    way_out = "Nothing was written. Give --write-templates another name or, to discard these templates, give --replace"
+    try:
+        stored = open_archive(output.path)
+        if stated(stored.header.inputs, "digest") == stated(output.header.inputs, "digest") - {None}:
+            return  # the same run again, perhaps with other options
+        gallery = gallery_of(stored, with_vectors=False)[0]
+    except DamagedArchive:
+        raise DataError(
+            f"{output.path}: holds templates that cannot be read, and may be the only copy. {way_out}"
+        ) from None
+    if lost := lost_models(gallery, gallery_of(earlier, with_vectors=False)[0] if earlier else None, run):
+        cause = f"Is {earlier.path} an older store, or another one?" if earlier else "Is --templates missing?"
+        raise DataError(
+            f"{output.path}: holds enrolments or visits of {len(lost)} model(s) that this run lacks: {examples(lost)}. "
+            f"{cause} {way_out}"
+        )
 
 
 def check_dates(run: Run, until: float | None, is_kept: bool) -> None:
     """Today's date can only stop a run, and never changes what it writes."""
-    if late := dated_after(until or end_of_today(), run.gallery, run.attempts):
+    if late := run.dated_after(until or end_of_today()):
         finding = f"{len(late)} date(s) are after {'--until' if until else 'today'}: {examples(late, 3)}"
         if until or is_kept:
             raise DataError(f"{finding}. Nothing was written. Mend them or, if they are meant, give a later --until")

@@ -27,14 +27,14 @@ PairScorer = Callable[[Ints, Ints], Floats]  # rows of vectors, [n] each -> [n] 
 
 
 @dataclass(frozen=True)
-class Population:
+class ImpostorStatistics:
     """How different people score against each other. The default stretches no score, which is always safe."""
 
     mean: float = 0.0
     isotropy: float = 0.0  # 1 / (P var(cosine)): 1 if voices spread evenly over all P dimensions
 
     @classmethod
-    def measure(cls, rows: Ints, score: PairScorer, dimensions: int) -> "Population":
+    def measure(cls, rows: Ints, score: PairScorer, dimensions: int) -> "ImpostorStatistics":
         """From one vector of each person."""
         if len(rows) < FEWEST_PEOPLE:
             return cls()
@@ -117,6 +117,11 @@ class Templates:
         for name, column in vars(self).items():
             column[chosen] = getattr(others, name)
 
+    def places_taken(self, updates: Ints) -> Bools:
+        """[M, PLACES]: those that `join` fills on the way to these counts of updates."""
+        joins_before = (np.arange(KEPT_UPDATES) - self.updates[:, None]) % KEPT_UPDATES
+        return np.pad(joins_before < (updates - self.updates)[:, None], ((0, 0), (1, 0)))
+
     def join(self, models: Ints, tests: Ints, dates: Floats, scores: Floats, own_scores: Floats) -> None:
         """Each test takes the place of its model's oldest update, if none is free. No model may come twice."""
         places = 1 + self.updates[models] % KEPT_UPDATES
@@ -140,6 +145,12 @@ class Outcome(NamedTuple):
         return cls(*(np.zeros(count, kind) for kind in (float, float, np.int8, bool, bool)))
 
 
+def best_of_visits(visit: Ints | Floats, scores: Floats) -> Ints:
+    """The index of each visit's highest score, in order of visit. Only that attempt may join a template."""
+    order = np.lexsort((-scores, visit))
+    return order[changes(visit[order])]
+
+
 def replay(
     templates: Templates,
     attempts: Attempts,
@@ -147,18 +158,18 @@ def replay(
     thresholds: Floats,
     score: PairScorer,
     rule: UpdateRule,
-    population: Population,
+    population: ImpostorStatistics,
 ) -> Outcome:
     """Everyone's first visit, then everyone's second, and so on. Of each visit, the best attempt that may join does."""
     found, enrolments = Outcome.empty(len(attempts)), templates.members[:, 0]
     templates.mutual[:, 0, 0] = score(enrolments, enrolments)
     may_join = ~attempts.is_probe & (attempts.date >= templates.dates[attempts.model, 0]) & (rule.update != "none")
-    met, stretch = np.empty((len(attempts), PLACES), int), np.empty(len(attempts))
+    members, stretch = np.empty((len(attempts), PLACES), int), np.empty(len(attempts))
 
     def score_members(trials: Ints) -> Floats:
-        against, (trial, place) = np.zeros((len(trials), PLACES)), np.nonzero(met[trials] >= 0)
+        against, (trial, place) = np.zeros((len(trials), PLACES)), np.nonzero(members[trials] >= 0)
         if len(trials):
-            against[trial, place] = score(met[trials[trial], place], attempts.test[trials[trial]])
+            against[trial, place] = score(members[trials[trial], place], attempts.test[trials[trial]])
         found.static[trials] = against[:, 0]
         found.tracked[trials] = population.pool(against, found.members[trials], stretch[trials])
         return against
@@ -166,7 +177,7 @@ def replay(
     for due in group_rows(visit):
         present, index = np.unique(attempts.model[due], return_inverse=True)
         count = 1 + np.minimum(templates.updates[present], KEPT_UPDATES)
-        met[due], found.members[due] = templates.members[present][index], count[index]
+        members[due], found.members[due] = templates.members[present][index], count[index]
         stretch[due] = population.stretch(templates.mutual[present], count)[index]
 
         now = due[may_join[due]]
@@ -175,8 +186,7 @@ def replay(
         least = rule.least_score(threshold, population.mean, templates.mutual[models, 0, 0], found.members[now] == 1)
         found.checked[now] = checked = rule.checks(scores, threshold)
         fit = np.flatnonzero(np.where(checked, attempts.label[now] == TARGET, scores >= least))
-        fit = fit[np.lexsort((-scores[fit], models[fit]))]
-        if len(best := fit[changes(models[fit])]):
+        if len(best := fit[best_of_visits(models[fit], scores[fit])]):
             tests = attempts.test[now[best]]
             templates.join(models[best], tests, attempts.date[now[best]], against[best], score(tests, tests))
             found.joined[now[best]] = True

@@ -1,0 +1,53 @@
+"""Trials on embeddings, whose models may be the means of several recordings' vectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.decision.calibrating import Nesting
+from speaker_age.models.backends.backend import Backend
+from speaker_age.models.backends.scoring import EmbeddingScorer
+
+
+def mean_vectors(vectors: Floats, groups: Sequence[Sequence[int]]) -> Floats:
+    """[M, P]: the mean of each group of rows."""
+    means = np.empty((len(groups), vectors.shape[1]), vectors.dtype)
+    for mean, rows in zip(means, groups, strict=True):
+        mean[:] = vectors[rows[0]] if len(rows) == 1 else vectors[list(rows)].mean(0)
+    return means
+
+
+class TrialScorer:
+    """Scores `pairs` of a row of `models[M, P]`, which are means of `counts[M]` vectors, and a row of `tests[T, P]`.
+
+    `speakers` holds the models' speakers and then the tests', with "" where they are unknown.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        models: Floats,
+        counts: Ints,
+        tests: Floats,
+        speakers: Sequence[str],
+        pairs: tuple[Ints, Ints],
+    ) -> None:
+        all_counts = np.concatenate([counts, np.ones(len(tests), int)])
+        self._scorer = EmbeddingScorer(backend, np.concatenate([models, tests]), speakers, all_counts)
+        self._models, self._tests = pairs[0], len(models) + pairs[1]
+
+    def score(self, chosen: Bools | slice = slice(None)) -> Floats:
+        """Scores of the chosen trials, by a back end that saw neither of a trial's speakers."""
+        return self._scorer.score(self._models[chosen], self._tests[chosen])
+
+    def nested(self) -> tuple[Floats, Nesting]:
+        """Every trial's score, on the scale of its own compensation, and the means to score them again."""
+        scorer, backend = self._scorer, self._scorer.backend
+
+        def rescore(option: int, without: frozenset[str], trials: Ints) -> Floats:
+            compensation = backend.choices.options[option]
+            return scorer.score_with(compensation, self._models[trials], self._tests[trials], without)
+
+        nesting = Nesting(frozenset(backend.speakers), scorer.chosen(self._models, self._tests), rescore)
+        return scorer.score(self._models, self._tests, rescale=False), nesting
