@@ -20,6 +20,10 @@ SAME_AGE_YEARS = 1.0
 class NoAgeingPairs(DataError):
     """No speaker has two recordings that the selection accepts."""
 
+    def __init__(self, data: DataDir, reason: str, advice: str) -> None:
+        super().__init__(f"{data.path}: {reason}; {advice}")
+        self.reason = reason
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -62,19 +66,23 @@ class Selection:
     def _chain(self, all_years: Floats) -> list[int]:
         """The longest chain with gaps of at least min_gap; of those, the earliest with fewest gaps above max_gap."""
         years, first_of_time = np.unique(all_years, return_index=True)
-        gaps = lapse(Times(years[:, None]), Times(years))
-        allowed = (gaps > 0) & (gaps >= self.min_gap)
-        step_cost = np.where(allowed, gaps > self.max_gap, np.inf)
-        cost, successors = np.zeros(len(years)), []  # cost[i]: of the best chain of the current length from i
-        for _ in range(self.max_recordings - 1):
-            longer = step_cost + cost
+        # Each time can be followed by those from its `soonest` on. A gap above max_gap costs 1.
+        soonest = np.searchsorted(years, years + max(self.min_gap - TOLERANCE, TOLERANCE))
+        costs = [np.zeros(len(years))]  # costs[k][i]: of the best chain with k gaps from the time i
+        while len(costs) < self.max_recordings:
+            # The earliest of the cheapest successors is a best one, since no dearer one can save more than 1.
+            cost, ends = np.append(costs[-1], np.inf), np.append(years, np.inf)
+            cheapest_from_here = np.flatnonzero(cost == np.minimum.accumulate(cost[::-1])[::-1])
+            best = cheapest_from_here[np.searchsorted(cheapest_from_here, soonest)]
+            longer = cost[best] + (lapse(Times(years), Times(ends[best])) > self.max_gap)
             if np.isinf(longer).all():
                 break
-            cost = longer.min(1)
-            successors.append(longer.argmin(1))
-        chain = [int(cost.argmin())]
-        for successor in reversed(successors):
-            chain.append(int(successor[chain[-1]]))
+            costs.append(longer)
+        chain = [int(costs.pop().argmin())]
+        for cost in reversed(costs):
+            first = soonest[chain[-1]]
+            is_long = lapse(Times(years[chain[-1]]), Times(years[first:])) > self.max_gap
+            chain.append(int(first + (cost[first:] + is_long).argmin()))
         return first_of_time[chain].tolist()
 
 
@@ -93,7 +101,7 @@ def spread_sessions(data: DataDir, names: Sequence[str], most: int) -> list[str]
 def select_chains(data: DataDir, selection: Selection, gender: str | None = None) -> dict[str, list[str]]:
     """The chosen utterances, youngest first, of each speaker who gives a pair. Only ageing speakers count."""
     if not data.utt2age and not (selection.takes_any_age and data.utt2date):
-        raise NoAgeingPairs(f"{data.path}: no recording has an age; the ageing differences need utt2age")
+        raise NoAgeingPairs(data, "no recording has an age", "the ageing differences need utt2age")
     table = data.recordings
     is_known = ~np.isnan(table.times.years) & (selection.takes_any_age | ~np.isnan(table.age))
     chains, without, unaged = {}, [], 0
@@ -116,8 +124,9 @@ def select_chains(data: DataDir, selection: Selection, gender: str | None = None
     rule = f"two recordings {apart} at ages {selection.min_age:g} to {selection.max_age:g}"
     if not chains:
         raise NoAgeingPairs(
-            f"{data.path}: no speaker has {rule}; "
-            "change --min-age, --max-age or --min-gap (for a recipe, in its --config file)"
+            data,
+            f"no speaker has {rule}",
+            "change --min-age, --max-age or --min-gap (for a recipe, in its --config file)",
         )
     if without:
         log.warning("%d speaker(s) gave no pair, for want of %s: %s", len(without), rule, examples(without, 50))

@@ -69,7 +69,7 @@ def train_backend(data: DataDir, read: Read, settings: BackendSettings) -> tuple
             raise
         log.warning("nothing is compensated: %s", lack)
         cosine, speakers = _train(data, read, replace(settings, method="cosine"))
-        why = str(lack).removeprefix(f"{data.path}: ").partition(";")[0]
+        why = lack.reason if isinstance(lack, NoAgeingPairs) else lack
         return replace(cosine, note=f"Nothing is compensated: {why}. {cosine.note}".strip()), speakers
 
 
@@ -158,7 +158,8 @@ def _panel_utterances(data: DataDir, seed: int) -> dict[str, list[str]]:
     spk2utt = data.spk2utt("ageing", "background", "cohort")
     speakers = list(spk2utt)
     speakers = [speakers[index] for index in shuffled_places(speakers, 0, seed).argsort()]
-    repeated = [speaker for speaker in speakers if len(set(map(data.session, spk2utt[speaker]))) > 1]
+    table = data.recordings
+    repeated = [speaker for speaker in speakers if np.ptp(table.session[table.rows(spk2utt[speaker])]) > 0]
     ageing = [speaker for speaker in repeated if data.role(speaker) == "ageing"]
     tested = (ageing if len(ageing) >= LEAST_SPEAKERS else repeated)[:PANEL_SPEAKERS]
     if len(tested) < LEAST_SPEAKERS:
