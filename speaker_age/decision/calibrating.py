@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.decision.bounding import bounded
 from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration, train_calibration
 from speaker_age.decision.cross_validation import (
     Split,
@@ -165,7 +166,9 @@ def cross_calibrate(
             rescored[key][missing] = nesting.rescore(*key, missing)
         return rescored[key].astype(float)
 
-    bounded = np.full(len(is_target), np.nan)  # the scores; the margins have no bounds, so that plots show them
+    ratios_within_bounds = np.full(
+        len(is_target), np.nan
+    )  # the scores; the margins have no bounds, so that plots show them
 
     def rule(split: Split) -> Floats:
         train, ratios = split.train(), np.empty((len(draws), len(split.test)))
@@ -173,8 +176,8 @@ def cross_calibrate(
             test = split.test[rows]
             calibration = settings.fit(training_scores(test[0], train), is_target, draws, train)
             ratios[:, rows] = [calibration.unbounded(scores.values[test], _of(terms, test)) for terms in draws]
-            if np.isnan(bounded[test[0]]):  # the rule of all speakers comes first
-                bounded[test] = np.clip(ratios[0, rows], calibration.bounds[0], calibration.bounds[1])
+            if np.isnan(ratios_within_bounds[test[0]]):  # the rule of all speakers comes first
+                ratios_within_bounds[test] = bounded(ratios[0, rows], calibration.bounds)
         return ratios
 
     used = ("score", *settings.terms)
@@ -184,7 +187,7 @@ def cross_calibrate(
     )
     description = DecisionRule("nested-calibration" if nesting else "calibration", words, used)
     decided = cross_validate(scores, facts, lambda pool: rule, lambda pool: progress(splits(pool), int(pool.sum())))
-    return replace(margins_as_scores(decided, description, draws[0], calibrated=True), values=bounded)
+    return replace(margins_as_scores(decided, description, draws[0], calibrated=True), values=ratios_within_bounds)
 
 
 def _of(terms: Terms, trials: Bools | Ints) -> Terms:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
+from speaker_age.decision.bounding import bounded, count_bounds, elub
 from speaker_age.decision.linear import fit_rule, logistic
 from speaker_age.errors import DataError, log
 from speaker_age.protocol.side_information import Terms
@@ -16,7 +17,6 @@ from speaker_age.protocol.side_information import Terms
 SCORE_DEVIATION, TERM_DEVIATION = 10.0, 2.0
 LAPSE_CURVES = ("lapse-squared", "score-lapse")  # terms that are made from the lapse
 ROUNDING = 1e-4
-ELUB_STEP = 0.01 * np.log(10)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Calibration:
         return self(scores, terms)
 
     def __call__(self, scores: Floats, terms: Terms) -> Floats:
-        return np.clip(self.unbounded(scores, terms), self.bounds[0], self.bounds[1])
+        return bounded(self.unbounded(scores, terms), self.bounds)
 
     def unbounded(self, scores: Floats, terms: Terms) -> Floats:
         """Terms are held within the trained ranges, never extrapolated."""
@@ -99,10 +99,10 @@ def fit_calibration(
     labels = np.tile(is_target, len(draws))
     balanced = _like_targets(draws, labels, 1 / (trials * TERM_DEVIATION**2)) if balance else None
     rule = fit_rule(features, labels, logistic, penalty, prior, balanced)
-    # n non-targets cannot show that one scores this high less often than 1 in n + 1; likewise for the targets.
-    bounds = [-float(np.log1p(targets)), float(np.log1p(nontargets))]
     weights = dict(zip(names, rule.weights.tolist(), strict=True))
-    return Calibration(rule.bias - float(np.log(prior / (1 - prior))), weights, ranges, bounds)
+    return Calibration(
+        rule.bias - float(np.log(prior / (1 - prior))), weights, ranges, count_bounds(targets, nontargets)
+    )
 
 
 def _like_targets(draws: Sequence[Terms], is_target: Bools, penalty: float) -> Floats:
@@ -118,24 +118,3 @@ def _like_targets(draws: Sequence[Terms], is_target: Bools, penalty: float) -> F
 def supported_lapses(shortest: float, longest: float) -> list[float]:
     """Voices are no less alike after less time, so a fit runs on towards 0, for its own length."""
     return [max(0.0, 2 * shortest - longest), longest]
-
-
-def elub(ratios: Floats, is_target: Bools, independent: tuple[int, int] | None = None) -> list[float]:
-    """The empirical lower and upper bound on these log ratios (Vergeer et al. 2016), to 0.01 in log10.
-
-    A ratio is supported while deciding by it, at every threshold from 1 out to it, costs no more than deciding
-    without it, even with one more misleading trial in each class. `independent` counts the targets and the
-    non-targets, if they are worth fewer than their number.
-    """
-    targets, nontargets = np.sort(ratios[is_target]), np.sort(ratios[~is_target])
-    counts = independent or (len(targets), len(nontargets))
-
-    def bound(sign: int, reach: float) -> float:
-        thresholds = sign * ELUB_STEP * np.arange(max(reach, 0) // ELUB_STEP + 1)
-        missed = targets.searchsorted(thresholds, "right") / len(targets)
-        accepted = 1 - nontargets.searchsorted(thresholds, "right") / len(nontargets)
-        miss, false_alarm = ((rate * n + 1) / (n + 1) for rate, n in zip((missed, accepted), counts, strict=True))
-        helps = miss + np.exp(thresholds) * false_alarm <= np.minimum(np.exp(thresholds), 1)
-        return float(thresholds[max(np.logical_and.accumulate(helps).sum() - 1, 0)]) + 0.0  # never -0.0
-
-    return [bound(-1, min(-ratios.min(), np.log1p(counts[0]))), bound(1, min(ratios.max(), np.log1p(counts[1])))]

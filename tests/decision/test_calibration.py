@@ -3,7 +3,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from speaker_age.decision.calibration import LAPSE_CURVES, elub, train_calibration
+from speaker_age.decision.bounding import elub
+from speaker_age.decision.calibration import LAPSE_CURVES, train_calibration
 from speaker_age.decision.linear import fit_rule, logistic, squared_hinge
 
 

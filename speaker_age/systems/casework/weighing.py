@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, elub, fit_calibration
+from speaker_age.decision.bounding import elub
+from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration
 from speaker_age.metrics.validation import validate
 from speaker_age.protocol.folds import Folds
 from speaker_age.protocol.side_information import Terms

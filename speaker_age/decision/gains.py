@@ -1,0 +1,33 @@
+"""Whether one system's gain over another is more than the luck of the speakers who were drawn."""
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats, Ints
+
+STANDARD_ERRORS = 2.0  # by which a gain must exceed 0
+
+
+def log_losses(ratios: Floats, is_target: Bools) -> Floats:
+    """Each trial's term of Cllr, in natural logarithms."""
+    return np.logaddexp(0, np.where(is_target, -ratios, ratios))
+
+
+def mean_over_speakers(values: Floats, owners: Ints) -> tuple[float, float]:
+    """The targets' mean plus the non-targets', and its variance if speakers are independent and their trials not.
+
+    `owners` [2, N] numbers each trial's two speakers from 0, and they are equal in a target trial.
+    """
+    is_target, size = owners[0] == owners[1], owners.max() + 1
+    total, influence = 0.0, np.zeros(size)
+    for kind, sides in ((is_target, owners[:1]), (~is_target, owners)):
+        total += (mean := values[kind].mean())
+        for side in sides:
+            influence += np.bincount(side[kind], values[kind] - mean, size) / kind.sum()
+    speakers = len(np.unique(owners[0, is_target]))
+    return total, float(influence @ influence) * speakers / (speakers - 1) if speakers > 1 else np.inf
+
+
+def shown_gain(savings: Floats, owners: Ints) -> float:
+    """The mean of the trials' savings in loss, or 0 unless it lies STANDARD_ERRORS above 0."""
+    gain, variance = mean_over_speakers(savings, owners)
+    return gain if gain > STANDARD_ERRORS * np.sqrt(variance) else 0.0
