@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
@@ -22,7 +22,7 @@ def thread_count() -> int:
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, in order. Only the calling thread advances `items`, a few ahead, so it may read an archive."""
     threads = thread_count()
-    if threads == 1:
+    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):  # a lone piece may then use the threads itself
         yield from map(function, items)
         return
     from threadpoolctl import threadpool_limits
@@ -47,5 +47,4 @@ def slices(count: int, size: int) -> list[slice]:
 
 def for_slices(function: Callable[[slice], None], count: int, size: int) -> None:
     """Call `function` on each slice of `size` of range(count), for the part of an array that it fills."""
-    pieces = slices(count, size)
-    deque((thread_map if len(pieces) > 1 else map)(function, pieces), maxlen=0)
+    deque(thread_map(function, slices(count, size)), maxlen=0)

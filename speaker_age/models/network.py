@@ -124,17 +124,6 @@ def _mend_pooling(model: Any) -> None:
     model.validate_nodes_and_infer_types()
 
 
-def _round_weights(model: Any) -> None:
-    """Left to the runtime's rounding, CAM++'s error in bfloat16 is half as large again."""
-    from speaker_age.models.kernels.rounding import round_keeping_sums  # numba is slow to import
-
-    for node in model.get_ops():
-        if node.get_type_name() == "Convolution" and node.input_value(1).node.get_type_name() == "Constant":
-            weights = node.input_value(1).node.get_data()
-            rounded = round_keeping_sums(weights.reshape(len(weights), -1)).reshape(weights.shape)
-            node.input(1).replace_source_output(require_runtime().opset13.constant(rounded).output(0))
-
-
 class Network:
     """Any thread may call it."""
 
@@ -197,7 +186,7 @@ class Network:
             indices, bfloat16 = batch
             return zip(indices, self._infer([sequences[index] for index in indices], bfloat16), strict=False)
 
-        found = dict(chain.from_iterable((thread_map if len(batches) > 1 else map)(run_batch, batches)))
+        found = dict(chain.from_iterable(thread_map(run_batch, batches)))
         return [found[index].squeeze() for index in range(len(sequences))]
 
     def _infer(self, sequences: Sequence[Floats], bfloat16: bool) -> Sequence[Floats]:
@@ -225,6 +214,8 @@ class Network:
         if self._masked is None:
             model.reshape([1, *(size or -1 for size in self.input_shape[1:])])
         if bfloat16:
-            _round_weights(model)
+            from speaker_age.models.bfloat16 import round_weights  # numba is slow to import
+
+            round_weights(model, require_runtime())
         settings = SETTINGS | {"INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32"}
         return _with_core(lambda core: core.compile_model(model, "CPU", settings).create_infer_request())

@@ -8,7 +8,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 from tiny_models import write_convolutional_model, write_model
 
-from speaker_age.models.kernels.rounding import round_keeping_sums
+from speaker_age.models.bfloat16 import round_keeping_sums
 from speaker_age.models.network import Network
 
 LENGTHS = 25, 26, 31, 32, 33, 47

@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from speaker_age.errors import DataError, blame, examples, log
 from speaker_age.io.archive.reading import Archive
 from speaker_age.io.archive.writing import Writer
@@ -46,6 +48,10 @@ class Keyed:
                 + "".join(f"; {reason}" for reason in skipped[:1])
             )
         return [self.row_of[name] for name in names]
+
+    def read_rows(self, dataset: str, rows: Iterable[int]) -> np.ndarray:
+        blocks = [self.archive.rows(dataset, run.start, run.stop) for run in runs(rows)]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
     @cached_property
     def skipped(self) -> dict[str, str]:

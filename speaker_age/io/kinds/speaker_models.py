@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from speaker_age.arrays import Floats
 from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.archive.writing import Writer
-from speaker_age.io.kinds.keyed import Keyed, runs, training_utt2spk
+from speaker_age.io.kinds.keyed import Keyed, training_utt2spk
 from speaker_age.models.factors.eigenvoice import Voices
 from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.protocol.speakers import Speakers
@@ -26,9 +25,6 @@ class SpeakerModels(Keyed):
         training = training_utt2spk(trained) if trained else None
         resolver = Speakers(dict(zip(enrolled_on, self.speakers, strict=True)), training=training)
         return [resolver.of_model(speaker, [name]) for speaker, name in zip(self.speakers, enrolled_on, strict=True)]
-
-    def offsets(self, rows: Sequence[int]) -> Floats:
-        return np.concatenate([self.archive.rows("mean_offsets", run.start, run.stop) for run in runs(rows)])
 
 
 def voices_of(archive: Archive) -> Voices:

@@ -7,7 +7,7 @@ import numpy as np
 
 from speaker_age.io.archive.reading import Archive, joint_lineage, open_archive
 from speaker_age.io.archive.writing import Writer
-from speaker_age.io.kinds.keyed import Keyed, runs
+from speaker_age.io.kinds.keyed import Keyed
 from speaker_age.models.gmm.mixture import Gmm, Statistics
 from speaker_age.parallel import slices
 from speaker_age.protocol.labels import DataDir
@@ -17,6 +17,11 @@ ROWS_AT_ONCE = 64
 
 def gmm_of(archive: Archive) -> Gmm:
     return Gmm(archive.read("weights"), archive.read("means"), archive.read("variances"))
+
+
+def put_gmm(writer: Writer, gmm: Gmm) -> None:
+    for name, array in vars(gmm).items():
+        writer.put(name, array)
 
 
 def put_statistics(writer: Writer, ubm: Gmm, statistics: Statistics) -> None:
@@ -37,11 +42,7 @@ class StoredStatistics(Keyed):
         self._inverse_deviations = (self.ubm.variances**-0.5).astype(np.float32)
 
     def read(self, rows: Sequence[int]) -> Statistics:
-        parts = [
-            Statistics(*(self.archive.rows(name, run.start, run.stop) for name in ("zeroth", "first")))
-            for run in runs(rows)
-        ]
-        statistics = parts[0] if len(parts) == 1 else Statistics.join(parts)
+        statistics = Statistics(self.read_rows("zeroth", rows), self.read_rows("first", rows))
         np.multiply(statistics.first, self._inverse_deviations, out=statistics.first)
         return statistics
 

@@ -77,9 +77,7 @@ class EmbeddingScorer:
                 return self.score_each(options[:1], models[trials], tests[trials], gone)[0]  # the plainest stands
 
         scores = np.empty(len(models))
-        for (trials, _), values in zip(
-            splits, (thread_map if len(splits) > 1 else map)(score_split, splits), strict=True
-        ):
+        for (trials, _), values in zip(splits, thread_map(score_split, splits), strict=True):
             scores[trials] = values
         return scores
 

@@ -8,8 +8,7 @@ Minimum divergence then takes the factors' spread into V, so that their prior st
   (3) V <- V chol(mean_s E[y y'])
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -29,12 +28,6 @@ Batches = Callable[[], Iterable[Statistics]]  # the same statistics at every cal
 Objectives = dict[str, list[float]]  # each iteration's, by matrix
 
 
-@dataclass(frozen=True)
-class Iteration:
-    basis: Floats  # [C, D, R], after the update
-    objective: float  # before it: the log likelihood gained over the UBM, a frame, with the factors integrated out
-
-
 def in_batches(statistics: Statistics) -> Batches:
     return lambda: (statistics[rows] for rows in slices(len(statistics), SETS_AT_ONCE))
 
@@ -47,29 +40,26 @@ def random_basis(shape: tuple[int, ...], seed: int) -> Floats:
 def train_subspace(
     name: str, basis: Floats, batches: Batches, iterations: int, checkpoint: Checkpoint = NOWHERE
 ) -> tuple[Subspace, Objectives]:
-    """EM from `basis`, or from where `checkpoint` stopped."""
+    """EM from `basis`, or from where `checkpoint` stopped. It ends early once only rounding moves the objective."""
     objectives: list[float] = []
     if saved := checkpoint.load_checkpoint():
         basis, objectives = saved[0]["basis"], saved[1]
-    for step in iterate(basis, batches, iterations - len(objectives), *objectives[-1:]):
-        basis = step.basis
-        objectives.append(step.objective)
+    while basis.shape[-1] and len(objectives) < iterations:
+        updated, objective = em_step(basis, batches())
+        if objectives and objective <= objectives[-1]:
+            break
+        basis = updated
+        objectives.append(objective)
         checkpoint.save_checkpoint(objectives, basis=basis)
-        log.info("%s iteration %d: objective %.7f a frame", name, len(objectives), step.objective)
+        log.info("%s iteration %d: objective %.7f a frame", name, len(objectives), objective)
     return Subspace(basis), {f"{name} objectives": objectives}
 
 
-def iterate(basis: Floats, batches: Batches, iterations: int, objective: float = -np.inf) -> Iterator[Iteration]:
-    """Up to `iterations` of EM. It ends early once rounding is all that moves the objective from `objective`."""
-    for _ in range(iterations if basis.shape[-1] else 0):
-        step = _em_step(basis, batches())
-        if step.objective <= objective:
-            return
-        basis, objective = step.basis, step.objective
-        yield step
+def em_step(basis: Floats, batches: Iterable[Statistics]) -> tuple[Floats, float]:
+    """The updated basis [C, D, R], and the objective before the update.
 
-
-def _em_step(basis: Floats, batches: Iterable[Statistics]) -> Iteration:
+    The objective is the log likelihood gained over the UBM, a frame, with the factors integrated out.
+    """
     subspace = Subspace(basis)
     rank = subspace.rank
     weighted = np.zeros_like(subspace.grams)  # [C, packed]: sum_s N_c(s) E[y y']
@@ -108,4 +98,4 @@ def _em_step(basis: Floats, batches: Iterable[Statistics]) -> Iteration:
             block[:] = solved.astype(np.float32) @ rescale  # (3)
 
     for_slices(update, len(updated), COMPONENTS_AT_ONCE)
-    return Iteration(updated, evidence / frames)
+    return updated, evidence / frames

@@ -5,16 +5,16 @@ import pytest
 from speaker_age.models.factors.eigenchannel import compensate, within_speaker
 from speaker_age.models.factors.eigenvoice import Voices, iterate_residual, remove
 from speaker_age.models.factors.lowrank import Subspace
-from speaker_age.models.factors.subspace_training import in_batches, iterate, random_basis
+from speaker_age.models.factors.subspace_training import em_step, in_batches, random_basis, train_subspace
 from speaker_age.models.gmm.posteriors import Mixture
 
 SHAPE = (16, 6)
 
 
 def train(batches, rank, iterations=15):
-    steps = list(iterate(random_basis((*SHAPE, rank), seed=0), batches, iterations))
-    assert len(steps) > 2
-    return steps[-1].basis
+    subspace, objectives = train_subspace("v", random_basis((*SHAPE, rank), seed=0), batches, iterations)
+    assert len(objectives["v objectives"]) > 2
+    return subspace.basis
 
 
 def test_a_step_is_the_textbooks():
@@ -29,8 +29,8 @@ def test_a_step_is_the_textbooks():
     updated = np.einsum("scd,sr->cdr", statistics.first, means) @ np.linalg.inv(
         np.einsum("sc,sqr->cqr", statistics.zeroth, moments)
     )
-    (step,) = iterate(basis, in_batches(statistics), 1)
-    np.testing.assert_allclose(step.basis, updated @ np.linalg.cholesky(moments.mean(0)), atol=1e-5)
+    found, _ = em_step(basis, in_batches(statistics)())
+    np.testing.assert_allclose(found, updated @ np.linalg.cholesky(moments.mean(0)), atol=1e-5)
 
 
 @pytest.mark.parametrize("rank", [4, 70])
@@ -38,10 +38,9 @@ def test_no_step_lowers_the_objective(rank):
     rng = np.random.default_rng(7)
     batches = in_batches(oracle.draw_statistics(rng, 0.3 * rng.standard_normal((100, *SHAPE)), 10))
     basis, objectives = random_basis((*SHAPE, rank), seed=0), []
-    for _ in range(8):  # one at a time, because a longer run would end at a fall and hide it
-        (step,) = iterate(basis, batches, 1)
-        basis = step.basis
-        objectives.append(step.objective)
+    for _ in range(8):  # not train_subspace, which would end at a fall and hide it
+        basis, objective = em_step(basis, batches())
+        objectives.append(objective)
     assert (np.diff(objectives) > 0).all()
 
 

@@ -9,10 +9,15 @@ Example: check-model --model campplus
 
 import click
 
-from speaker_age.cli.options import flag
+from speaker_age.cli.options import flag, together
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.embeddings.model_options import model_options
-from speaker_age.io.neural_models import locate_model, read_extractor
+from speaker_age.frontend.neural import PRESETS
+from speaker_age.io.neural_models import DEFAULT_MODEL, locate_model, read_extractor
+
+model_options = together(
+    click.option("--model", default=DEFAULT_MODEL, metavar="FILE|HUB_ID", help="The speaker model."),
+    click.option("--front-end", type=click.Choice(list(PRESETS)), help="What the model takes, if it doesn't say."),
+)
 
 
 @stage

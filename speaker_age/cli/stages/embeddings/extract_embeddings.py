@@ -14,7 +14,7 @@ from pathlib import Path
 from speaker_age.cli.options import choice_option, flag, paths
 from speaker_age.cli.outputs import Source
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.embeddings.model_options import model_options
+from speaker_age.cli.stages.embeddings.check_model import model_options
 from speaker_age.cli.stages.features.recordings import Recordings, Task, recording_options
 from speaker_age.errors import DataError, blame, log
 from speaker_age.frontend.bandwidth import BandMeter

@@ -5,7 +5,6 @@ It needs no speaker labels. An interrupted run resumes.
 Example: train-ivector-extractor --rank 400 ubm.h5 stats.h5 extractor.h5
 """
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from speaker_age.cli.outputs import plan_archive
 from speaker_age.cli.stage import stage
 from speaker_age.errors import blame, log
 from speaker_age.io.kinds.keyed import put_training_speakers, training_speakers
-from speaker_age.io.kinds.statistics import StoredStatistics
+from speaker_age.io.kinds.statistics import StoredStatistics, put_gmm
 from speaker_age.limits import MAX_RANK
 from speaker_age.models.factors.total_variability import train_total_variability
 
@@ -35,8 +34,8 @@ def command(
     with blame(stats_path):
         subspace, objectives = train_total_variability(rows, stored.read, shape, checkpoint=output, **options)
     with output.write(stored.lineage) as writer:
-        for name, array in (asdict(stored.ubm) | {"t": subspace.basis}).items():
-            writer.put(name, array)
+        put_gmm(writer, stored.ubm)
+        writer.put("t", subspace.basis)
         writer.lineage["i-vector extractor"] = writer.digest()
         put_training_speakers(writer, {stored.speakers[row] for row in rows} | training_speakers(stored.archive))
         writer.details.update(objectives)

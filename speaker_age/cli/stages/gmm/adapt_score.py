@@ -89,7 +89,8 @@ def command(
             )
 
     def read_models(rows: list[int]) -> tuple[Floats, list[Subspace]]:
-        return models.offsets(rows), [choose(owners[row], models.genders[row]) for row in rows] if adaptation else []
+        subspaces = [choose(owners[row], models.genders[row]) for row in rows] if adaptation else []
+        return models.read_rows("mean_offsets", rows), subspaces
 
     options["adapt_background"] = options.pop("background") == "adapted"
     scored = score_trials(Mixture(gmm), model_rows, test_rows, read_models, features.in_pieces, **options)

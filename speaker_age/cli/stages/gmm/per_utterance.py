@@ -32,9 +32,8 @@ class UbmAndFeatures:
 
     @cached_property
     def mixture(self) -> "Mixture":
-        from speaker_age.models.gmm.posteriors import (
-            Mixture,  # numba is slow to import, and an up-to-date stage needs none
-        )
+        """Imported late: numba is slow to import, and a stage that is up to date does not need it."""
+        from speaker_age.models.gmm.posteriors import Mixture
 
         return Mixture(self.ubm)
 

@@ -5,7 +5,6 @@ A component that loses its frames takes half of the heaviest one's. An interrupt
 Example: train-ubm --num-gauss 256 feats.h5 ubm.h5
 """
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from speaker_age.cli.stage import stage
 from speaker_age.errors import DataError, blame, log
 from speaker_age.io.kinds.features import UNCOMPENSATED, Features
 from speaker_age.io.kinds.keyed import put_training_speakers
+from speaker_age.io.kinds.statistics import put_gmm
 from speaker_age.limits import MAX_COMPONENTS
 from speaker_age.models.gmm.mixture import VARIANCE_FLOOR
 
@@ -50,8 +50,7 @@ def command(
         ubm, likelihoods = train_ubm(frames, num_gauss, num_iters, checkpoint=output, **options)
     count = min(len(frames), options["max_frames"] or len(frames))
     with output.write({"front end": features.archive.lineage["front end"]}) as writer:
-        for name, array in asdict(ubm).items():
-            writer.put(name, array)
+        put_gmm(writer, ubm)
         writer.lineage["ubm"] = writer.digest()
         put_training_speakers(writer, [features.speakers[row] for row in rows])
         writer.details.update(frames=count, log_likelihoods=likelihoods)

@@ -1,9 +1,21 @@
 """Rounding a network's weights to bfloat16."""
 
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.compiled import kernel
+
+
+def round_weights(model: Any, runtime: ModuleType) -> None:
+    """Of each convolution, in place. Left to the runtime's own rounding, CAM++'s error is half as large again."""
+    for node in model.get_ops():
+        if node.get_type_name() == "Convolution" and node.input_value(1).node.get_type_name() == "Constant":
+            weights = node.input_value(1).node.get_data()
+            rounded = round_keeping_sums(weights.reshape(len(weights), -1)).reshape(weights.shape)
+            node.input(1).replace_source_output(runtime.opset13.constant(rounded).output(0))
 
 
 @kernel
