@@ -54,10 +54,10 @@ def map_means(gmm, frames, relevance=16):
     return (gamma.T @ frames + relevance * gmm.means) / (gamma.sum(0)[:, None] + relevance)
 
 
-def adapted_means(gmm, means, basis, frames, top_n=0):
+def adapted_means(gmm, means, basis, frames, top_n=0, passes=3):
     """Kelly et al., equations 1 to 3, for a basis [C, D, R]."""
     deviations, adapted = np.sqrt(gmm.variances), means
-    for _ in range(3):
+    for _ in range(passes):
         gamma = posteriors(gmm, adapted, frames, top_n)[0]
         matrix = sum(block.T @ block * count for block, count in zip(basis, gamma.sum(0), strict=True))
         projection = np.einsum("cdr,tc,tcd->r", basis, gamma, (frames[:, None] - means) / deviations)
