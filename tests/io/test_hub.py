@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, get_hf_file_metadata
 from mock_hub import COMMIT, TOKEN, serve_hub
 from tiny_models import write_model
 
@@ -35,6 +35,11 @@ def hub(model, tmp_path, monkeypatch):
 
 def with_token(hub):
     return [request for request in hub.asked if "authorization" in request.headers]
+
+
+def test_the_client_left_to_itself_would_use_xet(hub):
+    """Otherwise the next test would show nothing."""
+    assert get_hf_file_metadata(f"{hub.address}/lab/one/resolve/main/a.onnx").xet_file_data is not None
 
 
 @pytest.mark.parametrize("first", ["", "import huggingface_hub.file_download, huggingface_hub.hf_api"])

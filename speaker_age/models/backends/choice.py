@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.decision.gains import log_losses, mean_over_speakers, shown_gain
 from speaker_age.decision.linear import fit_rule, logistic
 from speaker_age.models.backends.backend import Backend, Choices, Compensation
 from speaker_age.models.backends.scoring import EmbeddingScorer
@@ -19,7 +20,6 @@ from speaker_age.parallel import thread_map
 from speaker_age.protocol.folds import Folds, group_rows
 
 LEAST_SPEAKERS = 5  # with target trials: fewer give no standard error worth the name
-STANDARD_ERRORS = 2.0  # by which a gain must exceed 0
 LEAST_GAIN = 0.05  # of the plainest option's Cllr
 INNER_FOLDS = 4
 MOST_NONTARGETS = 2500  # of a fold
@@ -122,27 +122,11 @@ def _best_option(scores: Floats, owners: Ints) -> int:
     """Of those whose `scores[options, trials]` show a gain over the first's, the one with the least Cllr; else 0."""
     is_target = owners[0] == owners[1]
     losses = np.array([_losses(own, is_target) for own in scores])
-    gains, variances = np.zeros(len(scores)), np.zeros(len(scores))
-    for option in range(1, len(scores)):
-        gains[option], variances[option] = _mean_over_speakers(losses[0] - losses[option], owners)
-    plain, _ = _mean_over_speakers(losses[0], owners)
-    shown = (gains > STANDARD_ERRORS * np.sqrt(variances)) & (gains > LEAST_GAIN * plain)
-    return int(np.where(shown, gains, 0).argmax())
+    gains = np.array([shown_gain(losses[0] - own, owners) for own in losses])
+    plain, _ = mean_over_speakers(losses[0], owners)
+    return int(np.where(gains > LEAST_GAIN * plain, gains, 0).argmax())
 
 
 def _losses(scores: Floats, is_target: Bools) -> Floats:
     """Each trial's term of Cllr, once the scores are calibrated."""
-    ratios = fit_rule(scores[:, None], is_target, logistic, PENALTY)(scores[:, None])
-    return np.logaddexp(0, np.where(is_target, -ratios, ratios))
-
-
-def _mean_over_speakers(values: Floats, owners: Ints) -> tuple[float, float]:
-    """The targets' mean plus the non-targets', and its variance if speakers are independent and their trials not."""
-    is_target, size = owners[0] == owners[1], owners.max() + 1
-    total, influence = 0.0, np.zeros(size)
-    for kind, sides in ((is_target, owners[:1]), (~is_target, owners)):
-        total += (mean := values[kind].mean())
-        for side in sides:
-            influence += np.bincount(side[kind], values[kind] - mean, size) / kind.sum()
-    speakers = len(np.unique(owners[0, is_target]))
-    return total, float(influence @ influence) * speakers / (speakers - 1)
+    return log_losses(fit_rule(scores[:, None], is_target, logistic, PENALTY)(scores[:, None]), is_target)

@@ -39,7 +39,8 @@ def extract(run, tmp_path, monkeypatch):
                 wav_scp="".join(f"{name} {tmp_path}/{name}.wav\n" for name in audio),
                 utt2spk="".join(f"{name} s\n" for name in audio),
             )
-        result = run("extract-embeddings", "--model", "model.onnx", *options.split(), "data", "out", status=status)
+        model = [] if "--model" in options else ["--model", "model.onnx"]
+        result = run("extract-embeddings", *model, *options.split(), "data", "out", status=status)
         return result.stderr if status else Embeddings(Path("out"))
 
     return extract

@@ -106,7 +106,7 @@ def test_relevance_is_that_of_map_adaptation(stage, ubm, frames):
     quality = stage("compute-wnorm --relevance 2 @train-ubm @extract-feats quality")
     assert quality.read("wnorm")[0] == pytest.approx(wnorm(ubm, offsets("s0-0")), rel=1e-3)
     vectors = stage("extract-supervectors --relevance 2 @train-ubm @extract-feats vectors").read("vectors")
-    np.testing.assert_allclose(vectors[0], offsets("s0-0").ravel(), atol=1e-3)
+    np.testing.assert_allclose(vectors[0], (offsets("s0-0") * ubm.weights[:, None] ** 0.25).ravel(), atol=1e-3)
     subspace = stage("train-ageing-subspace --relevance 2 --rank 1 --max-age 42 @train-ubm @acc-stats @others ageing")
     differences = [(offsets(f"{speaker}-1") - offsets(f"{speaker}-0")).ravel() for speaker in ("s4", "s5")]
     assert subspace.read("eigenvalues")[0, 0] == pytest.approx(np.linalg.norm(differences, 2) ** 2 / 2, rel=1e-3)
