@@ -10,7 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from speaker_age.arrays import Floats
-from speaker_age.checks import check_count, check_number, checked_array, checked_frames, checked_labels, checked_names
+from speaker_age.checks import (
+    check_choice,
+    check_count,
+    check_flag,
+    check_list,
+    check_number,
+    check_type,
+    checked_ages,
+    checked_array,
+    checked_flags,
+    checked_frames,
+    checked_labels,
+    checked_lapses,
+    checked_names,
+    checked_samples,
+)
 from speaker_age.decision.calibrating import CalibrationSettings, train_calibrations
 from speaker_age.decision.calibration import LAPSE_CURVES, Calibration
 from speaker_age.decision.direction import as_similarities
@@ -19,15 +34,16 @@ from speaker_age.frontend import features as _features
 from speaker_age.frontend.samples import at_rate
 from speaker_age.frontend.settings import FrontEnd
 from speaker_age.io.corpus.cases import read_case
+from speaker_age.io.digests import digest_of
 from speaker_age.io.kinds.systems import read_system
 from speaker_age.io.neural_models import DEFAULT_MODEL, locate_model, read_extractor
-from speaker_age.limits import LARGEST_VALUE, MAX_AGE, MAX_COMPONENTS, MAX_RANK, MAX_SAMPLE_RATE
+from speaker_age.limits import MAX_AGE, MAX_COMPONENTS, MAX_RANK, MAX_SAMPLE_RATE
 from speaker_age.metrics import drift as _drift
 from speaker_age.metrics.evaluation import Evaluator, Settings
+from speaker_age.metrics.figures import as_json
 from speaker_age.metrics.summary import summarise
 from speaker_age.models.backends import training as _backends
 from speaker_age.models.backends.backend import Backend
-from speaker_age.models.backends.scoring import EmbeddingScorer
 from speaker_age.models.backends.training import METHODS, MOST_STRENGTH, BackendSettings
 from speaker_age.models.factors.eigenageing import train_ageing_subspaces
 from speaker_age.models.factors.lowrank import Subspace
@@ -41,14 +57,15 @@ from speaker_age.parallel import thread_map
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
-from speaker_age.protocol.side_information import Terms
 from speaker_age.protocol.trials import GENDERS, TrialFacts, Trials
 from speaker_age.report.case_page import render_case
 from speaker_age.systems.casework.case import SIDES, Case, Recording, Refused
 from speaker_age.systems.casework.comparing import Comparison, compare
 from speaker_age.systems.extractors import IvectorExtractor
-from speaker_age.systems.neural import LOWEST_RATE, Begun
+from speaker_age.systems.neural import LOWEST_RATE, PRECISIONS, Begun
 from speaker_age.systems.tracking.template import Template
+from speaker_age.systems.trial_scoring import TrialScorer
+from speaker_age.systems.vector_space import Extracted, TrainedBackend, VectorSpace
 
 __all__ = [
     "Comparison", "DataError", "FrontEnd", "Refused", "Selection", "System", "Template", "apply_calibration",
@@ -61,9 +78,9 @@ PAPER_FRONT_END, PAPER_SELECTION = FrontEnd(), Selection()
 
 
 def extract_features(samples: ArrayLike, rate: int, front_end: FrontEnd = PAPER_FRONT_END) -> Floats:
-    """[T, D] features of the speech in mono samples."""
-    check_number("rate", rate, 1, MAX_SAMPLE_RATE)
-    return _features.extract_features(samples, rate, front_end)
+    """[T, D] features of the speech in mono samples, at full scale 1."""
+    check_type("front_end", front_end, FrontEnd, "a FrontEnd")
+    return _features.extract_features(checked_samples("samples", samples), _rate(rate), front_end)
 
 
 def extract_embeddings(
@@ -76,20 +93,20 @@ def extract_embeddings(
     precision: str = "auto",
 ) -> Floats:
     """[U, P] from each recording's mono samples, at full scale 1. Each call loads the model, so give many at once."""
-    check_number("rate", rate, LOWEST_RATE, MAX_SAMPLE_RATE)
-    checked = [checked_array(f"recordings[{index}]", samples, None) for index, samples in enumerate(recordings)]
-    if not checked:
-        raise DataError("recordings: the list is empty")
-    if integers := [index for index, samples in enumerate(recordings) if np.asarray(samples).dtype.kind in "iu"]:
-        raise DataError(f"recordings[{integers[0]}]: holds integers; scale them to lie between -1 and 1")
-    named = model if isinstance(model, str) else Path(model)
-    extractor = read_extractor(named, locate_model(named), front_end, vad, precision)
+    rate = _rate(rate, LOWEST_RATE)
+    check_list("recordings", recordings)
+    checked = [checked_samples(f"recordings[{index}]", samples) for index, samples in enumerate(recordings)]
+    check_flag("vad", vad)
+    check_choice("precision", precision, PRECISIONS)
+    check_type("front_end", front_end, str | None, "the name of a front end")
+    named = model if isinstance(model, str) else _path("model", model)
+    extractor = read_extractor(named, locate_model(named), front_end, bool(vad), precision)
 
     def begin(index: int) -> Begun:
         with blame(f"recordings[{index}]"):
             return extractor.begin([at_rate(checked[index], rate, extractor.sample_rate, LOWEST_RATE)])
 
-    return extractor.vectors(thread_map(begin, range(len(checked))))
+    return Extracted.by(digest_of(extractor.describe()), extractor.vectors(thread_map(begin, range(len(checked)))))
 
 
 def train_ubm(recordings: Sequence[ArrayLike], components: int = 512, iterations: int = 10, seed: int = 0) -> Gmm:
@@ -104,8 +121,8 @@ def train_ubm(recordings: Sequence[ArrayLike], components: int = 512, iterations
 
 def enroll(ubm: Gmm, recordings: Sequence[ArrayLike], relevance: float = 16.0) -> Floats:
     """[M, C, D]: a MAP model from each recording's features, as offsets from the UBM's means in its deviations."""
-    check_number("relevance", relevance, 1 / LARGEST_VALUE)
-    mixture, checked = Mixture(ubm), checked_frames("recordings", recordings, ubm.means.shape[1])
+    check_number("relevance", relevance, 0, least_open=True)
+    mixture, checked = _mixture_and_frames(ubm, "recordings", recordings)
     return np.vstack(list(thread_map(lambda frames: map_offsets(mixture.statistics([frames]), relevance), checked)))
 
 
@@ -114,6 +131,7 @@ def train_ageing_subspace(
 ) -> Subspace:
     """From `enroll`'s model of each recording. Leave out the speakers that you will test, and the other gender."""
     check_count("rank", rank, 1, MAX_RANK)
+    check_type("selection", selection, Selection, "a Selection")
     offsets = checked_array("models", models, None, None, None)
     data, read = _labelled(offsets, speakers, ages)
     variant = next(train_ageing_subspaces(data, select_chains(data, selection), read, rank))
@@ -132,14 +150,16 @@ def score(
     """[models, tests] log likelihood ratios a frame, as adapt-score gives."""
     if top_n is not None:
         check_count("top_n", top_n, 0)
+    check_flag("adapt_background", adapt_background)
+    check_type("subspace", subspace, Subspace | None, "a subspace from train_ageing_subspace")
+    mixture, frames = _mixture_and_frames(ubm, "tests", tests)
     offsets = checked_array("models", models, None, *ubm.means.shape)
-    frames = checked_frames("tests", tests, ubm.means.shape[1])
     if subspace:
         checked_array("subspace", subspace.basis, *ubm.means.shape, None)
     scores = np.empty((len(offsets), len(frames)))
     model_rows, test_rows = np.indices(scores.shape).reshape(2, -1)
     for trials, values in score_trials(
-        Mixture(ubm),
+        mixture,
         model_rows,
         test_rows,
         lambda rows: (offsets[rows], [subspace] * len(rows) if subspace else []),
@@ -158,7 +178,7 @@ def train_ivector_extractor(
     check_count("rank", rank, 1, MAX_RANK)
     check_count("iterations", iterations, 1)
     check_count("seed", seed, 0)
-    mixture, checked = Mixture(ubm), checked_frames("recordings", recordings, ubm.means.shape[1])
+    mixture, checked = _mixture_and_frames(ubm, "recordings", recordings)
     statistics = Statistics.join(list(thread_map(lambda frames: mixture.statistics([frames]), checked)))
     subspace, _ = train_total_variability(
         range(len(checked)), lambda rows: statistics[np.array(rows)], (*ubm.means.shape, rank), iterations, seed
@@ -168,7 +188,9 @@ def train_ivector_extractor(
 
 def extract_ivectors(extractor: IvectorExtractor, recordings: Sequence[ArrayLike]) -> Floats:
     """[U, R] from each recording's features."""
-    return extractor.extract(checked_frames("recordings", recordings, extractor.mixture.ubm.means.shape[1]))
+    check_type("extractor", extractor, IvectorExtractor, "an extractor from train_ivector_extractor")
+    vectors = extractor.extract(checked_frames("recordings", recordings, extractor.mixture.ubm.means.shape[1]))
+    return Extracted.by(digest_of(extractor.subspace.basis[0, 0].tolist()), vectors)
 
 
 def train_backend(
@@ -189,23 +211,25 @@ def train_backend(
     A `strength` or `snorm` of None is chosen by cross-validation, on trials across `sessions` and within `genders`.
     The result's `note` says what was chosen. Only the method "ageing" needs `ages`.
     """
-    if method not in METHODS:
-        raise DataError(f"method: {method!r} is not one of {', '.join(METHODS)}")
+    check_choice("method", method, METHODS)
+    check_type("selection", selection, Selection, "a Selection")
     if ages is None and method == "ageing":
         raise DataError('ages: the method "ageing" needs them')
     if strength is not None:
         check_number("strength", strength, 0, MOST_STRENGTH)
-    vectors = checked_array("embeddings", embeddings, None, None)
-    others = None if background is None else checked_array("background", background, None, vectors.shape[1])
+    if snorm is not None:
+        check_flag("snorm", snorm)
+    vectors, space = VectorSpace().take("embeddings", embeddings, None)
+    others = None if background is None else space.take("background", background, None)[0]
     data, read = _labelled(vectors, speakers, ages, others)
     if sessions is not None:
-        sittings = checked_names("sessions", sessions, len(vectors)).tolist()
-        data = replace(data, utt2session=dict(zip(data.utt2spk, sittings, strict=False)))
+        named = zip(data.utt2spk, checked_names("sessions", sessions, len(vectors), gaps=True).tolist(), strict=False)
+        data = replace(data, utt2session={name: session for name, session in named if session})
     if genders is not None:
-        owned = zip(data.utt2spk.values(), _genders(genders, len(vectors)).tolist(), strict=False)
-        data = replace(data, spk2gender=dict(owned))
+        owners = list(data.utt2spk.values())[: len(vectors)]
+        data = replace(data, spk2gender=_speakers_genders(owners, _genders(genders, len(vectors)).tolist()))
     settings = BackendSettings(method, selection, strength, snorm=None if snorm is None else bool(snorm))
-    return _backends.train_backend(data, read, settings)[0]
+    return TrainedBackend(**vars(_backends.train_backend(data, read, settings)[0]), space=space)
 
 
 def score_embeddings(
@@ -215,38 +239,40 @@ def score_embeddings(
 
     A row of `enrolled` may be the mean of several recordings' vectors. PLDA takes their number from `counts[N]`.
     """
-    left = checked_array("enrolled", enrolled, None, len(backend.transform.centre))
-    vectors, rows = np.concatenate([left, checked_array("tested", tested, *left.shape)]), np.arange(len(left))
-    ones = np.ones(len(left))
-    given = ones if counts is None else checked_array("counts", counts, len(left), dtype=float)
-    if (given < 1).any() or (given % 1).any():
+    models, space = VectorSpace.of(backend).take("enrolled", enrolled, None)
+    tests, rows = space.take("tested", tested, len(models))[0], np.arange(len(models))
+    sizes = np.ones(len(rows)) if counts is None else checked_array("counts", counts, len(rows), dtype=float)
+    if (sizes < 1).any() or (sizes % 1).any():
         raise DataError("counts: each must be a whole number from 1")
-    scorer = EmbeddingScorer(backend, vectors, [""] * len(vectors), np.append(given, ones).astype(int))
-    return scorer.score(rows, rows + len(left))
+    return TrialScorer(backend, models, sizes.astype(int), tests, [""] * 2 * len(rows), (rows, rows)).score()
 
 
 def train_calibration(
     scores: ArrayLike, is_target: ArrayLike, lapses: ArrayLike | None = None, terms: Sequence[str] = ("lapse",)
 ) -> Calibration:
     """Without `lapses`, it is blind. Impostors take lapses drawn from the targets', so their own may be NaN."""
-    if "lapse" not in terms or not set(terms) <= {"lapse", *LAPSE_CURVES}:
+    asked = checked_names("terms", terms, None).tolist()
+    if "lapse" not in asked or not set(asked) <= {"lapse", *LAPSE_CURVES}:
         raise DataError(f"terms: must hold lapse, and may hold {' and '.join(LAPSE_CURVES)}")
+    if lapses is None and asked != ["lapse"]:
+        raise DataError(f"lapses: the terms {', '.join(asked)} need them")
     values = checked_array("scores", scores, None, dtype=float)
-    rows, unknown = np.arange(len(values), dtype=np.int32), np.full(len(values), np.nan)
+    rows = np.arange(len(values), dtype=np.int32)
     names = [f"{row:012}" for row in rows]
     trials = Trials(names, names, rows, rows, checked_labels(is_target, len(values)))
-    years = unknown if lapses is None else checked_array("lapses", lapses, len(values), gaps=True)
-    facts = TrialFacts(names, rows, rows, np.full(len(rows), ""), unknown, years, unknown, np.zeros(len(rows), bool))
-    settings = CalibrationSettings(() if lapses is None else terms)
+    known = {} if lapses is None else {"lapse": checked_lapses(lapses, len(values)).astype(np.float32)}
+    facts, settings = TrialFacts.given(names, rows, rows, **known), CalibrationSettings(asked if known else ())
     return train_calibrations(Scores(trials, values), facts, "", settings).informed
 
 
 def apply_calibration(calibration: Calibration, scores: ArrayLike, lapses: ArrayLike | None = None) -> Floats:
     """Bounded natural-log likelihood ratios. A lapse outside the trained range is refused."""
+    check_type("calibration", calibration, Calibration, "a calibration from train_calibration")
     values = checked_array("scores", scores, None, dtype=float)
     if (lapses is None) == ("lapse" in calibration.ranges):
         raise DataError("lapses: give them if and only if the calibration was trained with them")
-    return calibration.apply(values, _terms(lapses, values))
+    terms = {} if lapses is None else {"lapse": np.abs(checked_lapses(lapses, len(values), gaps=False))}
+    return calibration.apply(values, terms)
 
 
 def evaluate(scores: ArrayLike, is_target: ArrayLike, threshold: float | None = None) -> dict[str, Any]:
@@ -256,7 +282,8 @@ def evaluate(scores: ArrayLike, is_target: ArrayLike, threshold: float | None = 
     values = checked_array("scores", scores, None, dtype=float, infinite=True)
     anyone = np.zeros(len(values), np.int32)
     trials = Trials(["model"], ["test"], anyone, anyone, checked_labels(is_target, len(values)))
-    summary = summarise(Evaluator(trials, None, Settings(resamples=0)).evaluate(Scores(trials, values), threshold))
+    evaluation = Evaluator(trials, None, Settings(resamples=0)).evaluate(Scores(trials, values), threshold)
+    summary = as_json(summarise(evaluation))
     return {name: value for name, value in summary.items() if name not in ("intervals", "speakers")}
 
 
@@ -277,10 +304,12 @@ def measure_drift(
 
     `speakers`, `ages` and `genders` ("m", "f" or "") are the enrolment's. For a log, `test_speakers` is `speakers`.
     """
-    check_number("far", far, 1 / LARGEST_VALUE, 1 - 1e-9)
-    check_number("max_frr", max_frr, 0, 1)
+    check_number("far", far, 0, 1, least_open=True, most_open=True)
+    check_number("max_frr", max_frr, 0, 1, least_open=True, most_open=True)
     if threshold is not None:
         check_number("threshold", threshold)
+        if far != _drift.DriftSettings.far:
+            raise DataError("give far or threshold, not both")
     values = checked_array("scores", scores, None, dtype=float)
     count = len(values)
     sides = [
@@ -288,23 +317,28 @@ def measure_drift(
     ]
     names, index = np.unique(np.concatenate(sides), return_inverse=True)
     model, test = index.astype(np.int32).reshape(2, -1)
-    gender = _genders([""] * count if genders is None else genders, count)
-    marks = np.zeros(count) if same_session is None else checked_array("same_session", same_session, count)
-    unknown, known = np.full(count, np.nan), names.tolist()
-    age = checked_array("ages", unknown if ages is None else ages, count, gaps=True)
-    lapse = checked_array("lapses", lapses, count, gaps=True)
-    facts = TrialFacts(known, model, test, gender, age, lapse, unknown, (marks != 0) & (model == test))
+    known, gender = names.tolist(), np.full(count, "") if genders is None else _genders(genders, count)
+    marks = np.zeros(count, bool) if same_session is None else checked_flags("same_session", same_session, count)
+    facts = TrialFacts.given(
+        known,
+        model,
+        test,
+        gender=gender,
+        enrolment_age=checked_ages(ages, count).astype(np.float32),
+        lapse=checked_lapses(lapses, count).astype(np.float32),
+        same_session=marks & (model == test),
+    )
     similarities = as_similarities(
         Scores(Trials(known, known, model, test, model == test), values), option="them negated"
     )
-    return _drift.measure_drift(similarities, facts, _drift.DriftSettings(far, max_frr, threshold))
+    return as_json(_drift.measure_drift(similarities, facts, _drift.DriftSettings(far, max_frr, threshold)))
 
 
 class System:
     """A file from pack-system, or a recipe's system.h5."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self._system = read_system(Path(path))
+        self._system = read_system(_path("path", path))
 
     def compare(
         self,
@@ -317,35 +351,57 @@ class System:
         gender: str | None = None,
     ) -> Comparison:
         """Mono samples at `rate`. `age` is the known speaker's, at `known`. Raises Refused if no ratio is supported."""
-        check_number("rate", rate, 1, MAX_SAMPLE_RATE)
+        rate = _rate(rate)
         if years is not None:
             check_number("years", years, 0)
         if age is not None:
             check_number("age", age, 0, MAX_AGE)
-        if gender not in (None, *GENDERS):
-            raise DataError('gender: must be "m", "f" or None')
+        if gender is not None:
+            check_choice("gender", gender, GENDERS)
         recordings = [
-            Recording(side, side, [checked_array(side, samples, None)], rate, rate, age=own)
+            Recording(side, side, [checked_samples(side, samples)], rate, rate, age=own)
             for side, samples, own in zip(SIDES, (known, questioned), (age, None), strict=True)
         ]
         return compare(self._system, Case(recordings, gender, years))
 
     def compare_case(self, manifest: str | PathLike[str]) -> Comparison:
         """As compare-voices --case."""
-        return compare(self._system, read_case(Path(manifest), self._system.scope.sample_rates))
+        return compare(self._system, read_case(_path("manifest", manifest), self._system.scope.sample_rates))
 
 
 def case_page(comparison: Comparison) -> str:
     """The HTML that compare-voices --report writes."""
+    check_type("comparison", comparison, Comparison, "a comparison from a System")
     return render_case(asdict(comparison))
 
 
-def _terms(lapses: ArrayLike | None, scores: Floats) -> Terms:
-    return {} if lapses is None else {"lapse": np.abs(checked_array("lapses", lapses, len(scores), dtype=float))}
+def _rate(rate: int, lowest: int = 1) -> int:
+    check_number("rate", rate, lowest, MAX_SAMPLE_RATE)
+    if rate % 1:
+        raise DataError(f"rate: {rate} is not a whole number of hertz")
+    return int(rate)
+
+
+def _path(name: str, path: str | PathLike[str]) -> Path:
+    check_type(name, path, str | PathLike, "a path")
+    return Path(path)
+
+
+def _mixture_and_frames(ubm: Gmm, name: str, recordings: Sequence[ArrayLike]) -> tuple[Mixture, list[Floats]]:
+    check_type("ubm", ubm, Gmm, "a UBM from train_ubm")
+    return Mixture(ubm), checked_frames(name, recordings, ubm.means.shape[1])
+
+
+def _speakers_genders(speakers: Sequence[str], genders: Sequence[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for speaker, gender in zip(speakers, genders, strict=True):
+        if gender and found.setdefault(speaker, gender) != gender:
+            raise DataError(f'genders: the speaker {speaker} is both "m" and "f"')
+    return found
 
 
 def _genders(genders: Sequence[str], count: int) -> NDArray[np.str_]:
-    checked = checked_names("genders", genders, count)
+    checked = checked_names("genders", genders, count, gaps=True)
     if not np.isin(checked, ["", *GENDERS]).all():
         raise DataError('genders: each must be "m", "f" or ""')
     return checked
@@ -356,10 +412,11 @@ def _labelled(
 ) -> tuple[DataDir, Callable[[Sequence[str]], Floats]]:
     """The labels of utterances that are named by their row, and a function from such names to rows."""
     owners = checked_names("speakers", speakers, len(rows)).tolist()
-    years = np.empty(0) if ages is None else checked_array("ages", ages, len(rows), dtype=float)
+    years = checked_ages(ages, len(rows))
     rows = rows if background is None else np.concatenate([rows, background])
     names = [f"{row:012}" for row in range(len(rows))]
     strangers = {f"\0{name}": "background" for name in names[len(owners) :]}  # each is a speaker of their own
     utt2spk = dict(zip(names, [*owners, *strangers], strict=True))
-    data = DataDir(utt2spk, {}, dict(zip(names, years.tolist(), strict=False)), spk2role=strangers)
-    return replace(data, path=Path("the training data")), lambda names: rows[list(map(int, names))]
+    utt2age = {names[row]: float(years[row]) for row in np.flatnonzero(~np.isnan(years))}
+    data = DataDir(utt2spk, utt2age=utt2age, spk2role=strangers, path=Path("the training data"))
+    return data, lambda names: rows[list(map(int, names))]

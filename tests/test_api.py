@@ -1,6 +1,7 @@
 """Each function of the API gives what its stage gives, and checks its arguments."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -140,7 +141,49 @@ def test_a_calibration_with_lapses_is_the_stages_and_learns_nothing_from_the_imp
     assert np.abs(ratios).mean() < 0.3
 
 
+def test_embeddings_of_another_extractor_are_refused(made, labels):
+    ubm, frames = gmm_of(open_archive(made / "train-ubm")), frames_of(made / "extract-feats")
+    ours, theirs = (
+        api.extract_ivectors(api.train_ivector_extractor(ubm, frames, rank=3, iterations=2, seed=seed), frames)
+        for seed in (0, 1)
+    )
+    backend = pickle.loads(pickle.dumps(api.train_backend(ours, labels[1], method="cosine")))
+    unmarked = api.train_backend(np.array(ours), labels[1], method="cosine")
+    expected = api.score_embeddings(unmarked, np.array(ours[:2]), np.array(ours[2:4]))
+    np.testing.assert_array_equal(api.score_embeddings(backend, ours[:2], ours[2:4]), expected)
+    assert (
+        type(ours.mean(0)) is type(pickle.loads(pickle.dumps(ours))) is np.ndarray
+        and type(ours.sum()) is ours.dtype.type
+    )
+    for call in (
+        lambda: api.score_embeddings(backend, theirs[:2], theirs[2:4]),
+        lambda: api.score_embeddings(unmarked, ours[:2], [ours[2], theirs[3]]),
+        lambda: api.train_backend(ours, labels[1], background=theirs, method="cosine"),
+        lambda: api.Template(unmarked, ours[:1], 0.5).attempt(theirs[1], 2001),
+    ):
+        with pytest.raises(api.DataError, match="different extractors"):
+            call()
+
+
+def test_values_that_are_clear_are_taken_in_any_container():
+    scores, labels = [0.5, 1, 2, 0.7], [False, True, True, False]
+    expected = api.evaluate(scores, labels)
+    for kind in (object, int, float):
+        assert api.evaluate(np.array(scores, object), np.array(labels, kind)) == expected
+    named, numbered = (
+        api.train_backend(VECTORS, speakers, ages, strength=1).transform.whitening.scatter
+        for speakers, ages in ((SPEAKERS, [20, 30, 20, np.nan]), (np.array([1, 1, 2, 2]), (20, 30, 20, 0)))
+    )
+    np.testing.assert_array_equal(named, numbered)
+
+
 FRAMES = [np.random.default_rng(0).normal(size=(100, 2))]
+VECTORS, SPEAKERS = FRAMES[0][:4], ["a", "a", "b", "b"]
+LOG = ([1, 2, 3, 4], SPEAKERS, SPEAKERS)
+
+
+def cosine(vectors=VECTORS, speakers=SPEAKERS, **options):
+    return api.train_backend(vectors, speakers, method="cosine", **options)
 
 
 @pytest.mark.parametrize(
@@ -156,13 +199,57 @@ FRAMES = [np.random.default_rng(0).normal(size=(100, 2))]
         (lambda ubm: api.train_ubm(FRAMES, 2, seed=-1), "seed: -1"),
         (lambda ubm: api.score(ubm, np.zeros((1, 2, 2)), [np.full((5, 2), np.nan)]), "NaN"),
         (lambda ubm: api.score(ubm, np.zeros((1, 2, 2)), FRAMES, top_n=-1), "top_n: -1"),
-        (lambda ubm: api.train_ageing_subspace(np.ones((2, 2, 2)), "aa", [20, 30], rank=0), "rank: 0"),
+        (lambda ubm: api.train_ageing_subspace(np.ones((2, 2, 2)), ["a", "a"], [20, 30], rank=0), "rank: 0"),
         (lambda ubm: api.FrontEnd(pre_emphasis=np.nan), "pre_emphasis: nan"),
         (lambda ubm: api.FrontEnd(num_ceps=12.5), "num_ceps: 12.5"),
         (lambda ubm: api.Selection(min_gap=np.nan), "min_gap: nan"),
         (lambda ubm: api.extract_features(np.ones((800, 2)), 8000), "one channel"),
         (lambda ubm: api.extract_features(np.ones(800), 4000), "below"),
         (lambda ubm: api.extract_features(np.ones(800), np.inf), "rate: inf"),
+        (lambda ubm: api.extract_features(np.ones(800), 8000.5), "whole number of hertz"),
+        (lambda ubm: api.extract_features(np.ones(800), "8000"), "rate: '8000'"),
+        (lambda ubm: api.extract_features(np.ones(800, np.int16), 8000), "samples: holds integers"),
+        (lambda ubm: api.extract_features(np.ones(800, complex), 8000), "the type complex"),
+        (lambda ubm: api.extract_features(np.ones(800), 8000, {"vad": False}), "must be a FrontEnd"),
+        (lambda ubm: api.extract_embeddings("a.wav", 8000), "recordings: must be a list"),
+        (lambda ubm: api.extract_embeddings([np.ones(800)], 8000, "absent.onnx", vad="no"), "vad: 'no'"),
+        (lambda ubm: api.extract_embeddings([np.ones(800)], 8000, None), "model: must be a path"),
+        (lambda ubm: api.enroll(FRAMES, ubm), "ubm: must be a UBM"),
+        (lambda ubm: api.enroll(ubm, iter(FRAMES)), "must be a list"),
+        (lambda ubm: api.enroll(ubm, FRAMES, relevance=True), "relevance: True"),
+        (lambda ubm: api.score(ubm, np.zeros((1, 2, 2)), FRAMES, adapt_background="fixed"), "neither True nor False"),
+        (lambda ubm: api.score(ubm, np.zeros((1, 2, 2)), FRAMES, np.ones((2, 2, 1))), "must be a subspace"),
+        (lambda ubm: api.extract_ivectors(ubm, FRAMES), "must be an extractor"),
+        (lambda ubm: cosine(speakers="aabb"), "speakers: must be a list"),
+        (lambda ubm: cosine(speakers=["a", "a", np.nan, np.nan]), "speakers: must hold text"),
+        (lambda ubm: cosine(speakers=["a", "a", "", ""]), r"speakers\[2\]: is blank"),
+        (lambda ubm: cosine(sessions=["1", None, "1", None]), "sessions: must hold text"),
+        (lambda ubm: cosine(ages=[1990, 2000, 1990, 2000]), "ages: 1990 is not between"),
+        (lambda ubm: cosine(genders=["m", "f", "m", ""]), "a is both"),
+        (lambda ubm: cosine(snorm="no"), "snorm: 'no'"),
+        (lambda ubm: cosine(VECTORS * [[1], [1], [0], [1]]), "all zeros"),
+        (lambda ubm: api.score_embeddings(cosine(), VECTORS, 100 * VECTORS), "tested: .* another model"),
+        (lambda ubm: api.score_embeddings(cosine(), VECTORS / 100, VECTORS / 100), "enrolled: .* another model"),
+        (lambda ubm: api.score_embeddings(cosine(), VECTORS, VECTORS, [True] * 4), "counts: .* the type bool"),
+        (lambda ubm: api.score_embeddings("backend.h5", VECTORS, VECTORS), "must be a back end"),
+        (lambda ubm: api.train_calibration([0, 1], [0, 1], [1, 2], "lapse"), "terms: must be a list"),
+        (lambda ubm: api.train_calibration([0, 1], [0, 1], terms=["lapse", "score-lapse"]), "need them"),
+        (lambda ubm: api.train_calibration([0, 1], [0, 1], np.array([1, 2], "m8[D]")), "the type timedelta64"),
+        (lambda ubm: api.apply_calibration(ubm, [1]), "must be a calibration"),
+        (lambda ubm: api.measure_drift(*LOG, [1, 2, 3, 3650]), "in days"),
+        (lambda ubm: api.measure_drift(*LOG, np.arange(4).astype("M8[Y]")), "the type datetime64"),
+        (lambda ubm: api.measure_drift(*LOG, LOG[0], ages=[-1] * 4), "ages: -1"),
+        (lambda ubm: api.measure_drift(*LOG, LOG[0], same_session=[0, 0, 2, 0]), "same_session: must hold True"),
+        (lambda ubm: api.measure_drift(*LOG, LOG[0], max_frr=1), "max_frr: 1 .* above 0 and below 1"),
+        (lambda ubm: api.measure_drift(*LOG, LOG[0], far=0.1, threshold=1), "not both"),
+        (lambda ubm: api.System(3), "must be a path"),
+        (lambda ubm: api.case_page({}), "must be a comparison"),
+        (lambda ubm: api.evaluate(["1", "2"], [0, 1]), "scores: .* the type str"),
+        (lambda ubm: api.evaluate([False, True], [0, 1]), "scores: .* the type bool"),
+        (lambda ubm: api.evaluate(np.ma.masked_equal([1, 2, -9], -9), [0, 1, 1]), "masked"),
+        (lambda ubm: api.evaluate([1, 2], ["0", "1"]), "True and False"),
+        (lambda ubm: api.evaluate([1, 2, 3], [False, True, None]), "True and False"),
+        (lambda ubm: api.evaluate([1, 2], [0, 1], True), "threshold: True"),
         (lambda ubm: api.evaluate([1, 2], [1, -1]), "True and False"),
         (lambda ubm: api.evaluate([1, 2], [0, 1], np.nan), "threshold: nan"),
         (lambda ubm: api.train_backend(np.eye(2), ["a", "a"], [20, 21], strength=1), "no speaker has two recordings"),

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import click
 
+from speaker_age.checks import check_number
+from speaker_age.errors import DataError
 from speaker_age.io.archive.shards import Shard
 from speaker_age.io.corpus.values import parse_channel
 from speaker_age.protocol.selection import Selection
@@ -21,12 +23,15 @@ PATH = click.Path(path_type=Path, readable=False)  # the readers name a missing 
 
 
 class Number(click.FloatRange):
-    """A finite number in a range: click's own type lets `nan` through."""
+    """A finite number in a range, by the API's check: click's own type lets `nan` through."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number = super().convert(value, param, ctx)
-        if not math.isfinite(number):
-            self.fail(f"{value!r} is not a finite number", param, ctx)
+        number = click.FLOAT.convert(value, param, ctx)
+        ends = (-math.inf if self.min is None else self.min, math.inf if self.max is None else self.max)
+        try:
+            check_number("", number, *ends, least_open=self.min_open, most_open=self.max_open)
+        except DataError as error:
+            self.fail(str(error).removeprefix(": "), param, ctx)
         return number
 
     def _describe_range(self) -> str:
@@ -34,6 +39,7 @@ class Number(click.FloatRange):
 
 
 POSITIVE = Number(0, min_open=True)
+SHARE = Number(0, 1, min_open=True, max_open=True)
 
 
 def together(*options: Decorator) -> Decorator:

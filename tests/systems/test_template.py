@@ -1,9 +1,13 @@
 """The API's template, an attempt at a time."""
 
+import datetime
+
+import numpy as np
 import pytest
 from tracked_people import GIVEN, THRESHOLD, faulty_world
 
 from speaker_age.errors import DataError
+from speaker_age.io.corpus.dates import parse_date
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +68,32 @@ def test_a_mistyped_date_leaves_no_trace_in_the_apis_template(world):
     for year in (2, 3):
         ours, theirs = (each.attempt(world.vectors[f"p09-0{year}"], 2000 + year) for each in (template, expected))
         assert ours.score == theirs.score and ours.update
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        *(({"verified": value}, "neither True nor False") for value in (np.nan, "no", "False", [False], 0.5)),
+        *(({"date": value}, "is not a date") for value in (1.7e9, 20020101, 37500, -1, np.nan, True, "2002", None)),
+        ({"date": np.datetime64("NaT", "D")}, "is not a date"),
+        ({"date": datetime.date(2, 1, 1)}, "is not a date"),
+        ({"date": 35}, "an age and a year"),
+        ({"name": True}, "name: must be text"),
+        ({"embedding": np.zeros(96)}, "all zeros"),
+        ({"embedding": np.full(96, 50.0)}, "another model"),
+        ({"embedding": ["1"] * 96}, "not an array of numbers"),
+    ],
+)
+def test_a_refused_attempt_changes_nothing(world, wrong, cause):
+    template, probe = world.template("p09"), world.vectors["p09-03"]
+    template.attempt(world.vectors["p09-01"], 2001, verified=np.True_)
+    before = template.updates, template.score(probe, 2003)
+    with pytest.raises(DataError, match=cause):
+        template.attempt(**{"embedding": world.vectors["p10-02"], "date": 2002, "verified": True} | wrong)
+    assert (template.updates, template.score(probe, 2003)) == before
+
+
+def test_a_date_of_any_type_is_the_stages_date(world):
+    template = world.template("p09")
+    for date in (datetime.date(2004, 6, 30), datetime.datetime(2004, 6, 30, 23), np.datetime64("2004-06-30T12", "ns")):
+        assert template.attempt(world.vectors["p09-04"], date, verified=True).update.date == parse_date("2004-06-30")

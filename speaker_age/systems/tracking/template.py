@@ -1,5 +1,6 @@
 """One person's template, an attempt at a time, by the rules of track-speakers."""
 
+import datetime
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from speaker_age.arrays import Floats
-from speaker_age.checks import check_number, checked_array
+from speaker_age.checks import check_flag, check_number, check_type, checked_time
 from speaker_age.decision.template_updates import (
     KEPT_UPDATES,
     PLACES,
@@ -19,10 +20,14 @@ from speaker_age.decision.template_updates import (
     replay,
 )
 from speaker_age.errors import DataError
+from speaker_age.limits import MAX_AGE
 from speaker_age.models.backends.backend import Backend
 from speaker_age.protocol.visits import NONTARGET, TARGET, UNLABELLED, Attempts
 from speaker_age.systems.tracking.gallery import Vectors
 from speaker_age.systems.tracking.policy import measure_population
+from speaker_age.systems.vector_space import VectorSpace
+
+Date = float | datetime.date | np.datetime64  # a number is a year, such as 2024.5, or the speaker's age
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +62,14 @@ class Template:
         check_number("threshold", threshold)
         if update_threshold is not None:
             check_number("update_threshold", update_threshold, threshold)
-        dimensions = len(backend.transform.centre)
+        vectors, self._space = VectorSpace.of(backend).take("enrolment", enrolment, None)
         self._backend, self._threshold, self._rule = backend, threshold, UpdateRule(update_threshold=update_threshold)
-        self._enrolment = checked_array("enrolment", enrolment, None, dimensions).mean(0)
+        self._enrolment = vectors.mean(0)
         self.population, self._updates = ImpostorStatistics(), list[Update]()
         if isinstance(population, ImpostorStatistics):
             self.population = population
         elif population is not None:
-            people = checked_array("population", population, None, dimensions)
+            people = self._space.take("population", population, None)[0]
             self.population = measure_population(backend, Vectors.nameless(people), np.arange(len(people)))
 
     @property
@@ -72,33 +77,39 @@ class Template:
         """All that have not been undone, oldest first. The best of each of the last ten dates is in use."""
         return tuple(self._updates)
 
-    def score(self, embedding: ArrayLike, date: float) -> float:
-        """Against the template as it stood before that date, in years. Nothing changes."""
+    def score(self, embedding: ArrayLike, date: Date) -> float:
+        """Against the template as it stood before that date. Nothing changes."""
         return float(self._judge(*self._checked(embedding, date)).tracked[0])
 
-    def attempt(self, embedding: ArrayLike, date: float, name: str = "", verified: bool | None = None) -> Attempt:
+    def attempt(self, embedding: ArrayLike, date: Date, name: str = "", verified: bool | None = None) -> Attempt:
         """`verified` says that other means have confirmed the speaker, or refuted them, and then decides the update."""
-        vector, date = self._checked(embedding, date)
-        if self._updates and date < (last := self._updates[-1]).date:
+        vector, years = self._checked(embedding, date)
+        check_type("name", name, str, "text")
+        if verified is not None:
+            check_flag("verified", verified)
+        if self._updates and years < (last := self._updates[-1]).date:
             raise DataError(
                 f"date: {date} is before the last update, {last.name!r} of {last.date}; if that date is wrong, undo it"
             )
-        outcome, update = self._judge(vector, date, verified), None
+        outcome, update = self._judge(vector, years, verified), None
         score = float(outcome.tracked[0])
         if outcome.joined[0]:
-            self._updates.append(update := Update(date, score, name, vector.copy()))
+            self._updates.append(update := Update(years, score, name, vector.copy()))
         return Attempt(score, bool(score >= self._threshold), update)
 
     def undo(self, update: Update, *, and_later: bool = False) -> None:
         """Take an update out. Later ones may have got in through it: `and_later` takes them out too."""
-        if update not in self._updates:
+        check_flag("and_later", and_later)
+        if not isinstance(update, Update) or update not in self._updates:
             raise DataError("update: it is not one of this template's, or is already undone")
         place = self._updates.index(update)
         del self._updates[place : None if and_later else place + 1]
 
-    def _checked(self, embedding: ArrayLike, date: float) -> tuple[Floats, float]:
-        check_number("date", date)
-        return checked_array("embedding", embedding, len(self._enrolment)), date
+    def _checked(self, embedding: ArrayLike, date: Date) -> tuple[Floats, float]:
+        years = checked_time("date", date)
+        if self._updates and (years <= MAX_AGE) != (self._updates[-1].date <= MAX_AGE):
+            raise DataError(f"date: {date} and the last update's, {self._updates[-1].date}, are an age and a year")
+        return self._space.take("embedding", embedding)[0], years
 
     def _judge(self, vector: Floats, date: float, verified: bool | None = None) -> Outcome:
         """Replay one attempt against the template that the updates before its date have made."""
