@@ -6,7 +6,6 @@ A manifest lists recordings of people whom the system never saw, with their spea
 gender. No date, age or gender is stated to the system, so only the audio can get a pair refused.
 """
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -23,12 +22,12 @@ from speaker_age.errors import DataError
 from speaker_age.io.corpus.cases import Exhibit, read_exhibits
 from speaker_age.io.corpus.manifest import read_manifest
 from speaker_age.io.kinds.systems import read_system
+from speaker_age.report.case_findings import Refused
+from speaker_age.report.case_report import compare
 from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case
-from speaker_age.systems.casework.comparing import compare
 from speaker_age.systems.casework.system import System
 
 MOST_PAIRS = {"same": 60, "different": 300}
-REASONS = "too little speech|too few|unlike the calibration's \\w+|another person|bandwidth|same audio|below"
 
 
 def remember_results(extractor: object) -> None:
@@ -63,8 +62,10 @@ def measure(system: System, manifest: Path) -> None:
             try:
                 case = Case([recordings[one], replace(recordings[other], side=QUESTIONED)])
                 ratios.append(compare(system, case).log10_likelihood_ratio)
+            except Refused as refusal:
+                reasons[type(refusal.findings[0]).__name__] += 1
             except DataError as error:
-                reasons[found[0] if (found := re.search(REASONS, str(error))) else str(error)] += 1
+                reasons[str(error)] += 1
         if own:
             above, below = (sum(sign * ratio > 1 for ratio in ratios) for sign in (1, -1))
             print(

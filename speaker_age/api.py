@@ -58,9 +58,10 @@ from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
 from speaker_age.protocol.trials import GENDERS, TrialFacts, Trials
+from speaker_age.report.case_findings import Refused
 from speaker_age.report.case_page import render_case
-from speaker_age.systems.casework.case import SIDES, Case, Recording, Refused
-from speaker_age.systems.casework.comparing import Comparison, compare
+from speaker_age.report.case_report import Comparison, compare
+from speaker_age.systems.casework.case import SIDES, Case, Recording
 from speaker_age.systems.extractors import IvectorExtractor
 from speaker_age.systems.neural import LOWEST_RATE, PRECISIONS, Begun
 from speaker_age.systems.tracking.template import Template

@@ -1,13 +1,16 @@
 """A case as one self-contained page. The template draws its few lines: matplotlib takes a second to load."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from speaker_age.report import case_text
-from speaker_age.report.templates import template
+from speaker_age.report.case_report import Comparison
+from speaker_age.report.case_text import between, extent, held_out, interval_words, lapse, ratio, trials
+from speaker_age.report.page_template import template
+from speaker_age.report.table import Column, Table
 
 LEFT, TOP, WIDTH, HEIGHT = 46, 10, 280, 180  # of a plot's axes, in the units of its SVG
 
@@ -34,10 +37,108 @@ def ticks(least: float, most: float, count: int = 7) -> list[float]:
     return [round(step * index, 9) for index in range(math.ceil(least / step), math.floor(most / step + 1e-9) + 1)]
 
 
-def render_case(found: case_text.Found) -> str:
+def case_page(comparison: Comparison) -> str:
+    """The HTML that compare-voices --report writes."""
+    propositions = comparison.propositions
+    tables = {
+        "propositions": _facts(
+            {"Same speaker": propositions["same_speaker"], "Different speakers": propositions["different_speakers"]}
+        ),
+        "result": _result(comparison),
+        "population": _population(comparison),
+        "recordings": list(map(_recording, comparison.recordings)),
+        "versions": _versions(comparison.versions),
+    }
     plots = {}
-    if validation := found["validation"]:
+    if validation := comparison.validation:
+        tables["validation"] = _validation(validation)
         ratios, ece = validation["tippett"]["log10_likelihood_ratio"], validation["ece"]
         plots["tippett"] = Axes((ratios[0], ratios[-1]), (0, 100))
         plots["ece"] = Axes((ece["log10_prior_odds"][0], ece["log10_prior_odds"][-1]), (0, max(1, *ece["system"])))
-    return template("case.html").render(found, found=found, text=case_text, plots=plots, ticks=ticks)
+    return template("case.html").render(vars(comparison), tables=tables, plots=plots, ticks=ticks, held_out=held_out)
+
+
+def render_case(found: Mapping[str, Any]) -> str:
+    return case_page(Comparison(**found))
+
+
+def _facts(rows: Mapping[str, object]) -> Table:
+    return Table([Column("fact", heading=""), Column("value", heading="")], list(rows.items()))
+
+
+def _result(found: Comparison) -> Table:
+    interval = "none: the system keeps no trials"
+    if found.interval:
+        interval = f"{interval_words(found.interval)}, over the calibration's speakers, and held within the bounds"
+    bounded_by = (
+        "the most that the held-out trials support (ELUB)" if found.validation else "as stored with the calibration"
+    )
+    is_mean = found.years is not None and len(found.recordings) > 2
+    return _facts(
+        {
+            "log10 likelihood ratio": ratio(found),
+            "95% interval": interval,
+            "Bounds": f"{between(found.bounds)}, {bounded_by}",
+            "Score before calibration": f"{found.score:.4f}",
+            "Lapse": lapse(found) + (", the mean over the pairs of recordings" if is_mean else ""),
+            "Speech used": "{known:.1f} s known, {questioned:.1f} s questioned".format(**found.speech_seconds),
+        }
+    )
+
+
+def _population(found: Comparison) -> Table:
+    data = found.calibrated_on
+    genders = " and ".join(data["genders"]) or "of genders that are not known"
+    lengths = [f"{extent(ends, 's')} {side}" for side, ends in data["speech seconds"].items()]
+    return _facts(
+        {
+            "Origin": data["origin"] or "not stated",
+            "People": f"{data['speakers']}, {genders}" if data["speakers"] else genders,
+            "Ages": extent(data["ages"], "years"),
+            "Trials": trials(found),
+            "Known sessions in a trial": data["known sessions"],
+            "Speech in a recording": ", ".join(lengths),
+            "Sample rates": extent(data["sample rates"], "Hz"),
+        }
+    )
+
+
+def _recording(recording: Mapping[str, Any]) -> Table:
+    age = "not stated" if recording["age"] is None else extent([recording["age"]], "years")
+    audio = "{file_seconds:.1f} s at {sample_rate} Hz".format(**recording)
+    channel = f", channel {recording['channel']}" if recording["channel"] else ""
+    pieces = "whole" if recording["pieces"] == 1 else f"in {recording['pieces']} pieces"
+    return _facts(
+        {
+            "SHA-256": recording["sha256"] or "none: given as samples",
+            "Date; age": f"{recording['date'] or 'not stated'}; {age}",
+            "Audio": f"{audio}{channel}; heard up to {recording['bandwidth']:.0f} Hz",
+            "Spans": ", ".join(f"{start:.2f} to {end:.2f} s" for start, end in recording["spans"]),
+            "Speech": f"{recording['speech_seconds']:.1f} s, scored {pieces}",
+        }
+    )
+
+
+def _validation(figures: Mapping[str, Any]) -> Table:
+    return _facts(
+        {
+            "Cllr": f"{figures['cllr']:.3f} bits: 0 is perfect, and 1 is no help",
+            "Least Cllr": f"{figures['min_cllr']:.3f} bits, with the best calibration in hindsight",
+            "Misleading ratios": (
+                f"{figures['misleading_targets']} of {figures['targets']} same-speaker trials below 1; "
+                f"{figures['misleading_nontargets']} of {figures['nontargets']} different-speaker trials above 1"
+            ),
+        }
+    )
+
+
+def _versions(versions: Mapping[str, Mapping[str, str]]) -> Table:
+    model = versions["model"]
+    model_digest = f"SHA-256 {model['sha256']}" if "sha256" in model else f"XXH3 of its UBM {model['digest']}"
+    return _facts(
+        {
+            "Toolkit": "speaker-age {version}; XXH3 of its code {digest}".format(**versions["toolkit"]),
+            "Model": f"{model['name']}; {model_digest}",
+            "System": "{name}, packed by speaker-age {version}; SHA-256 {sha256}".format(**versions["system"]),
+        }
+    )

@@ -3,29 +3,27 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-Found = Mapping[str, Any]  # the fields of compare-voices --json
+from speaker_age.report.case_report import BOUND_PREFIXES, Comparison
 
 
-def as_text(found: Found) -> str:
-    side = "the same speaker" if found["log10_likelihood_ratio"] >= 0 else "different speakers"
-    lines = [f"log10 likelihood ratio: {ratio(found)}, for {side} (bounded to {between(found['bounds'])})"]
-    lines += [f"95% interval: {interval_words(found['interval'])}"] if found["interval"] else []
+def as_text(found: Comparison) -> str:
+    side = "the same speaker" if found.log10_likelihood_ratio >= 0 else "different speakers"
+    lines = [f"log10 likelihood ratio: {ratio(found)}, for {side} (bounded to {between(found.bounds)})"]
+    if found.interval:
+        lines.append(f"95% interval: {interval_words(found.interval)}")
     lines += [
-        found["statement"],
+        found.statement,
         f"lapse: {lapse(found)}",
-        "speech used: {known:g} s known, {questioned:g} s questioned".format(**found["speech_seconds"]),
-        f"calibrated on: {found['calibrated_on']['origin'] or 'data of unstated origin'}; {trials(found)}",
+        "speech used: {known:g} s known, {questioned:g} s questioned".format(**found.speech_seconds),
+        f"calibrated on: {found.calibrated_on['origin'] or 'data of unstated origin'}; {trials(found)}",
     ]
-    lines += (
-        [f"validation: Cllr {found['validation']['cllr']:.3f}, on {held_out(found)}"] if found["validation"] else []
-    )
-    return "\n".join(lines + [f"caution: {caution}" for caution in found["cautions"]])
+    if found.validation:
+        lines.append(f"validation: Cllr {found.validation['cllr']:.3f}, on {held_out(found.validation)}")
+    return "\n".join(lines + [f"caution: {caution}" for caution in found.cautions])
 
 
-def ratio(found: Found) -> str:
-    return {"upper": "at least ", "lower": "at most ", None: ""}[
-        found["at_bound"]
-    ] + f"{found['log10_likelihood_ratio']:+.2f}"
+def ratio(found: Comparison) -> str:
+    return f"{BOUND_PREFIXES[found.at_bound]}{found.log10_likelihood_ratio:+.2f}"
 
 
 def interval_words(interval: Sequence[float]) -> str:
@@ -42,21 +40,19 @@ def extent(ends: Sequence[float] | None, unit: str) -> str:
     return " to ".join(dict.fromkeys(f"{round(end, 1):g}" for end in ends)) + f" {unit}"
 
 
-def lapse(found: Found) -> str:
-    return (
-        "not given, so the blind calibration is used" if found["years"] is None else extent([found["years"]], "years")
-    )
+def lapse(found: Comparison) -> str:
+    return "not given, so the blind calibration is used" if found.years is None else extent([found.years], "years")
 
 
-def trials(found: Found) -> str:
-    return _counts(found["calibrated_on"], found["calibrated_on"]["target speakers"])
+def trials(found: Comparison) -> str:
+    return _counts(found.calibrated_on, found.calibrated_on["target speakers"])
 
 
-def held_out(found: Found) -> str:
-    return _counts(found["validation"], found["validation"]["target_speakers"], "held-out ")
+def held_out(validation: Mapping[str, Any]) -> str:
+    return _counts(validation, validation["target_speakers"], "held-out ")
 
 
-def _counts(data: Found, speakers: int, kind: str = "") -> str:
+def _counts(data: Mapping[str, Any], speakers: int, kind: str = "") -> str:
     over = f" over {extent(data['lapses'], 'years')}" if data["lapses"] else ""
     return (
         f"{data['targets']} {kind}same-speaker trials of {speakers} speakers{over}, "

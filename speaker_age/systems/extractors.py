@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,9 +14,17 @@ from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.gmm.mixture import Statistics, map_offsets
 from speaker_age.models.gmm.posteriors import Mixture
 from speaker_age.parallel import thread_map
+from speaker_age.systems.casework.profiles import Profile, Profiling, cepstral_profile
 
 WEIGHT_POWER = 0.25
 IVECTORS_AT_ONCE = 192
+
+
+class TalkerLimits(NamedTuple):
+    """Two groups of a recording's pieces are two people if they score far lower across the groups than within them."""
+
+    share: float  # of the scores within, below which those across must lie
+    least_pieces: int
 
 
 class FrameExtractor(Protocol):
@@ -28,13 +36,19 @@ class FrameExtractor(Protocol):
 
 
 class Extractor(FrameExtractor, Protocol):
-    """One that also makes its own frames."""
+    """One that also makes its own frames, and tells casework how to check a recording."""
+
+    profiling: ClassVar[Profiling]
+    talker_limits: ClassVar[TalkerLimits]
 
     @property
     def frames_per_second(self) -> float: ...
 
     def speech(self, samples: Floats, rate: int) -> TimedFrames:
         """The frames of speech in mono samples."""
+
+    def profile(self, frames: Floats, vectors: Floats) -> Profile:
+        """What tells one kind of recording from another, given a recording's frames and its pieces' vectors."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,8 @@ class CepstralExtractor:
 
     front_end: FrontEnd
     of_frames: FrameExtractor
+    profiling: ClassVar = Profiling("cepstra", shrinkage=1.0)
+    talker_limits: ClassVar = TalkerLimits(share=0.35, least_pieces=5)  # the vector of one short piece is noisy
 
     @property
     def frames_per_second(self) -> float:
@@ -56,6 +72,9 @@ class CepstralExtractor:
 
     def extract(self, recordings: Sequence[Floats]) -> Floats:
         return self.of_frames.extract(recordings)
+
+    def profile(self, frames: Floats, vectors: Floats) -> Profile:
+        return cepstral_profile(frames, self.frames_per_second)
 
 
 @dataclass(frozen=True)

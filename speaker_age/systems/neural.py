@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from speaker_age.frontend.samples import at_rate
 from speaker_age.limits import LARGEST_VALUE, MAX_EMBEDDING_DIM
 from speaker_age.models.network import LEAST_BFLOAT16_FRAMES, Network
 from speaker_age.parallel import thread_map
+from speaker_age.systems.casework.profiles import Profile, Profiling, embedding_profile
+from speaker_age.systems.extractors import TalkerLimits
 
 LOWEST_RATE = 8000
 LEAST_SECONDS = 0.25  # a network's pooling needs several frames
@@ -36,6 +38,9 @@ Begun = Embedding | Floats  # or the input of a short recording, which waits for
 
 
 class NeuralExtractor:
+    profiling: ClassVar = Profiling("embeddings", shrinkage=10.0)
+    talker_limits: ClassVar = TalkerLimits(share=0.5, least_pieces=4)
+
     def __init__(
         self, network: Network, front_end: NeuralFrontEnd, precision: str = "float32", dimensions: int = 0
     ) -> None:
@@ -72,6 +77,9 @@ class NeuralExtractor:
 
     def extract(self, recordings: Sequence[Floats]) -> Floats:
         return self.vectors(thread_map(lambda frames: self._begin([frames]), recordings))
+
+    def profile(self, frames: Floats, vectors: Floats) -> Profile:
+        return embedding_profile(vectors)
 
     def vectors(self, begun: Iterable[Begun]) -> Floats:
         """[U, P], if nothing is wrong with any."""

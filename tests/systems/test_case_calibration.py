@@ -1,21 +1,23 @@
 """Trials like a case, and the ratio that they give."""
 
 import csv
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 from llreval.cllr import cllr, min_cllr
 from llreval.pav_rocch import PAV
 
-from speaker_age.metrics.validation import cross_entropy, validate
+from speaker_age.metrics.validation import cross_entropy, held_out_validation
 from speaker_age.models.backends.backend import Backend, Choices, Compensation
 from speaker_age.models.backends.scoring import EmbeddingScorer
 from speaker_age.models.backends.transform import Transform
 from speaker_age.protocol.labels import DataDir
-from speaker_age.systems.casework import wording
-from speaker_age.systems.casework.case import Refused
-from speaker_age.systems.casework.matching import Conditions, MatchedTrials, match_trials, piece_count
+from speaker_age.report.case_findings import reason_text
+from speaker_age.report.case_report import statement
+from speaker_age.systems.casework.case import piece_count
+from speaker_age.systems.casework.findings import Unsupported, Unvalidated
+from speaker_age.systems.casework.matching import Conditions, MatchedTrials, match_trials
 from speaker_age.systems.casework.population import Cut, choose_cuts, score_population
 from speaker_age.systems.casework.weighing import MatchedCalibration
 
@@ -27,8 +29,12 @@ def cosine(centre):
 
 
 def population_of(vectors, cuts, data, backend):
-    rows = choose_cuts(cuts, data)
-    return score_population(backend, [cuts[row] for row in rows], vectors[rows], data), vectors[rows]
+    def table_of(cuts):
+        return data.recordings.take([cut.utterance for cut in cuts])
+
+    rows = choose_cuts(cuts, table_of(cuts))
+    chosen = [cuts[row] for row in rows]
+    return score_population(backend, chosen, vectors[rows], table_of(chosen)), vectors[rows]
 
 
 @pytest.fixture(scope="module")
@@ -99,8 +105,9 @@ def test_a_stated_gender_chooses_the_people(people):
     ],
 )
 def test_a_case_without_like_trials_is_refused(people, case, reason):
-    with pytest.raises(Refused, match=reason):
+    with pytest.raises(Unsupported) as refusal:
         match_trials(replace(people[0], genders=np.ones(12, int)), case)
+    assert reason in reason_text(*refusal.value.reasons)
 
 
 def test_pieces_are_as_near_to_their_length_as_can_be():
@@ -127,7 +134,7 @@ def test_the_true_ratio_at_a_lapse_is_recovered_and_validated_near_it(lapse):
     apart = 3 - 0.05 * lapse
     assert weight.ratio == pytest.approx(apart * (2 - apart / 2), abs=0.35)
     assert weight.interval[0] < weight.ratio < weight.interval[1]
-    assert weight.validation["lapses"] == pytest.approx([0, 10] if lapse == 2 else [20, 30], abs=1)
+    assert weight.validation.lapses == pytest.approx([0, 10] if lapse == 2 else [20, 30], abs=1)
 
 
 def test_the_interval_holds_the_true_ratio_although_speakers_differ():
@@ -144,15 +151,16 @@ def test_many_trials_of_few_people_support_no_strong_ratio():
 
 
 def test_a_system_at_chance_gives_no_ratio():
-    with pytest.raises(Refused, match="better than chance"):
+    with pytest.raises(Unsupported) as refusal:
         MatchedCalibration(gaussian_trials(10, 0, apart=0), None).weigh(1)
+    assert refusal.value.reasons == (Unvalidated.AT_CHANCE,)
 
 
 def test_the_validation_agrees_with_llreval():
     rng = np.random.default_rng(0)
     is_target = rng.random(600) < 0.3
     ratios = rng.normal(np.where(is_target, 3, -1), 2)
-    found = validate(ratios, is_target)
+    found = asdict(held_out_validation(ratios, is_target, 10, None))
     assert found["cllr"] == pytest.approx(cllr(ratios[is_target], ratios[~is_target]))
     assert found["min_cllr"] == pytest.approx(min_cllr(PAV(ratios, is_target.astype(int))))
     prior, ece = 1 / 11, {name: curve[20] for name, curve in found["ece"].items()}
@@ -174,8 +182,8 @@ def test_the_validation_agrees_with_llreval():
     ],
 )
 def test_a_ratio_in_words_is_never_rounded_up(ratio, at_bound, words):
-    assert words in wording.statement(ratio, at_bound, None)
-    assert ("by another speaker as if" in wording.statement(ratio, at_bound, None)) == (ratio < -1)
+    assert words in statement(ratio, at_bound, None)
+    assert ("by another speaker as if" in statement(ratio, at_bound, None)) == (ratio < -1)
 
 
 def test_three_known_recordings_do_better_than_one_on_voxceleb(test_data):

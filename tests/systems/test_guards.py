@@ -1,5 +1,7 @@
 """What makes casework refuse: recordings of another kind, and audio that comes twice."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sounds import by_telephone, speech
@@ -8,8 +10,10 @@ from speaker_age.frontend.bandwidth import BandMeter
 from speaker_age.frontend.features import timed_features
 from speaker_age.frontend.settings import FrontEnd
 from speaker_age.systems.casework.case import Recording, Speech
-from speaker_age.systems.casework.domain import Profile, Spread, fit_domain
-from speaker_age.systems.casework.same_audio import shared_audio
+from speaker_age.systems.casework.domain import Spread, fit_domain
+from speaker_age.systems.casework.profiles import Profile
+from speaker_age.systems.casework.same_audio import fingerprint, shared_audio
+from speaker_age.systems.extractors import CepstralExtractor
 
 
 @pytest.mark.parametrize("count", [8, 80])
@@ -52,7 +56,9 @@ def test_a_domain_passes_new_people_of_its_kind_and_no_others():
 def heard(spans, starts=(0.0,)):
     samples = np.concatenate(spans)
     recording = Recording("known", "name", spans, 8000, 8000, starts)
-    return Speech(recording, samples, 8000, 4000, *timed_features(samples, 8000, FrontEnd()), 100)
+    return Speech(
+        recording, samples, 8000, 4000, *timed_features(samples, 8000, FrontEnd()), CepstralExtractor(FrontEnd(), None)
+    )
 
 
 def test_a_coded_excerpt_is_found_at_its_time_in_the_file_and_other_speech_is_not():
@@ -62,6 +68,17 @@ def test_a_coded_excerpt_is_found_at_its_time_in_the_file_and_other_speech_is_no
     ((_, one, _, other),) = shared_audio([whole, excerpt])
     assert one - other == pytest.approx(100 + 3 - 4, abs=0.03)
     assert not list(shared_audio([whole, heard([second])]))
+
+
+@pytest.mark.parametrize("gain", [1e-4, 30])
+def test_a_fingerprint_and_a_bandwidth_do_not_depend_on_the_level(gain):
+    original = heard([speech(3)])
+    scaled = replace(original, samples=original.samples * np.float32(gain))
+    np.testing.assert_allclose(fingerprint(scaled), fingerprint(original), atol=1e-3)
+    meters = BandMeter(8000), BandMeter(8000)
+    for meter, each in zip(meters, (original, scaled), strict=True):
+        meter.add(each.samples)
+    assert meters[0].hertz == meters[1].hertz
 
 
 def test_the_bandwidth_is_that_of_the_sound_and_not_of_the_file():

@@ -1,10 +1,10 @@
 """Archives of a packed system, whose groups are whole archives."""
 
+import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from speaker_age import __version__
 from speaker_age.errors import DataError, blame
@@ -21,8 +21,7 @@ from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.gmm.posteriors import Mixture
 from speaker_age.models.network import Network
 from speaker_age.systems.casework.domain import Domain, Spread
-from speaker_age.systems.casework.population import Population
-from speaker_age.systems.casework.profiles import SUPERVECTORS, guard_of_cohort
+from speaker_age.systems.casework.population import ReferencePopulation
 from speaker_age.systems.casework.system import Scope, System
 from speaker_age.systems.extractors import (
     CepstralExtractor,
@@ -33,21 +32,31 @@ from speaker_age.systems.extractors import (
 )
 from speaker_age.systems.neural import NeuralExtractor
 
-SCOPE_DETAILS = ("speech_seconds", "sample_rates", "bandwidths", "genders", "judged_by")
+SCOPE_DETAILS = ("speech_seconds", "sample_rates", "bandwidths", "genders", "simulated")
 DOMAIN_DETAILS = ("oddness_weights", "oddness_limit", "doubt_weights", "doubt_limit")
 
 
-def frame_extractor_of(model: Archive, described: Mapping[str, Any]) -> FrameExtractor:
-    """From a UBM or an extractor of i-vectors. `described` is a lineage's "extractor"."""
-    if described["name"] == "ivector":
-        return IvectorExtractor(Mixture(gmm_of(model)), Subspace(model.read("t")))
-    return SupervectorExtractor(Mixture(gmm_of(model)), described["relevance"])
+class CepstralModel(NamedTuple):
+    kind: str  # of the archive that holds it
+    read: Callable[[Archive, Mapping[str, Any]], FrameExtractor]  # from that archive, and a lineage's "extractor"
 
 
-def cepstral_extractor_of(part: str, archive: Archive) -> CepstralExtractor:
-    return CepstralExtractor(
-        front_end_of(archive), frame_extractor_of(archive.part(part), archive.lineage["extractor"])
-    )
+# By the name in a lineage's "extractor".
+CEPSTRAL_MODELS = {
+    "supervector": CepstralModel(
+        "ubm", lambda model, described: SupervectorExtractor(Mixture(gmm_of(model)), described["relevance"])
+    ),
+    "ivector": CepstralModel(
+        "extractor", lambda model, _: IvectorExtractor(Mixture(gmm_of(model)), Subspace(model.read("t")))
+    ),
+}
+
+
+def cepstral_extractor_of(archive: Archive, model: Archive | None = None) -> CepstralExtractor:
+    """The extractor that `archive` was made with. A system holds the model, and other archives need it given."""
+    described = archive.lineage["extractor"]
+    kind, read = CEPSTRAL_MODELS[described["name"]]
+    return CepstralExtractor(front_end_of(archive), read(model or archive.part(kind), described))
 
 
 def neural_extractor_of(archive: Archive) -> NeuralExtractor:
@@ -64,14 +73,21 @@ def neural_extractor_of(archive: Archive) -> NeuralExtractor:
 
 # By the name in a lineage's "extractor": from the system's archive.
 EXTRACTORS: dict[str, Callable[[Archive], Extractor]] = {
-    "supervector": partial(cepstral_extractor_of, "ubm"),
-    "ivector": partial(cepstral_extractor_of, "extractor"),
+    **dict.fromkeys(CEPSTRAL_MODELS, cepstral_extractor_of),
     "neural": neural_extractor_of,
 }
 
 
 def read_system(path: Path) -> System:
     archive = open_archive(path, "system")
+    if "domain" not in archive.details:
+        raise DataError(
+            f"{path}: packed by speaker-age {archive.header.version}, which kept nothing of the calibration's "
+            "recordings, so a case cannot be checked against them. Pack it again from its own parts:\n"
+            f"  speaker-age pack-system --data DATA {shlex.join([str(path)] * 3)} ENROL TESTS new-system.h5\n"
+            "ENROL and TESTS are the features that the calibration's trials enrolled on and tested, and DATA is the "
+            "data directory of those trials."
+        )
     described = archive.lineage["extractor"]
     extractor, backend = EXTRACTORS[described["name"]](archive), backend_of(archive.part("backend"))
     archive.verify()  # the page vouches for this file
@@ -85,39 +101,30 @@ def read_system(path: Path) -> System:
             "sha256": file_sha256(next(iter(archive.files))),
         },
     }
-    scope = _scope_of(archive)
-    if not scope.domain and backend.normaliser and described["name"] == "supervector":
-        cohort = backend.normaliser
-        domain = guard_of_cohort(cohort.cohort, cohort.owners, gmm_of(archive.part("ubm")))
-        scope = replace(scope, judged_by=SUPERVECTORS, domain=domain)
-    return System(extractor, backend, calibrations_of(archive.part("calibration")), scope, versions)
+    return System(extractor, backend, calibrations_of(archive.part("calibration")), _scope_of(archive), versions)
 
 
 def put_scope(writer: Writer, scope: Scope) -> None:
     writer.details |= {name.replace("_", " "): getattr(scope, name) for name in SCOPE_DETAILS}
-    if domain := scope.domain:
-        writer.details["domain"] = {name: getattr(domain, name) for name in DOMAIN_DETAILS}
-        for name, spread in [*enumerate(domain.spreads), ("within", domain.within)]:
-            if spread:
-                writer.put(f"domain_{name}_centre", spread.centre)
-                writer.put(f"domain_{name}_axes", spread.axes)
-    for name, array in vars(scope.population).items() if scope.population else ():
-        writer.put(f"population_{name}", array)
+    writer.details["domain"] = {name: getattr(scope.domain, name) for name in DOMAIN_DETAILS}
+    for name, spread in [*enumerate(scope.domain.spreads), ("within", scope.domain.within)]:
+        if spread:
+            writer.put(f"domain_{name}_centre", spread.centre)
+            writer.put(f"domain_{name}_axes", spread.axes)
+    for column, array in vars(scope.population).items() if scope.population else ():
+        writer.put(f"population_{column}", array)
 
 
 def _scope_of(archive: Archive) -> Scope:
     details, members = archive.details, archive.members()
     stated: dict[str, Any] = {name: details.get(name.replace("_", " ")) for name in SCOPE_DETAILS}
-    stated["sample_rates"] = stated["sample_rates"] or [front_end_of(archive).sample_rate] * 2
 
     def spread(name: object) -> Spread:
         return Spread(archive.read(f"domain_{name}_centre"), archive.read(f"domain_{name}_axes"))
 
-    if numbers := details.get("domain"):
-        spreads = list(map(spread, range(len(numbers["oddness_weights"]) - 1)))
-        stated["domain"] = Domain(
-            spreads, within=spread("within") if "domain_within_axes" in members else None, **numbers
-        )
+    spreads = list(map(spread, range(len(details["domain"]["oddness_weights"]) - 1)))
+    within = spread("within") if "domain_within_axes" in members else None
     if "population_scores" in members:
-        stated["population"] = Population(*(archive.read(f"population_{field.name}") for field in fields(Population)))
-    return Scope(**stated)
+        columns = (archive.read(f"population_{field.name}") for field in fields(ReferencePopulation))
+        stated["population"] = ReferencePopulation(*columns)
+    return Scope(domain=Domain(spreads, within=within, **details["domain"]), **stated)

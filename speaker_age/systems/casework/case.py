@@ -1,23 +1,21 @@
 """A case: its recordings, and the speech that a system hears in each."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
-from speaker_age.errors import DataError
+from speaker_age.protocol.clock import lapse
+from speaker_age.protocol.recordings import Recordings
+
+if TYPE_CHECKING:  # the extractors are slow to import, and reading a case needs none
+    from speaker_age.systems.extractors import Extractor
 
 KNOWN, QUESTIONED = SIDES = ("known", "questioned")
 LONGEST_PAUSE_SECONDS = 1.0  # within one stretch of speech, as it is shown
-
-
-class Refused(DataError):
-    """The case can be read, but the system's calibration supports no ratio for it."""
-
-    def __init__(self, reasons: Sequence[str]) -> None:
-        self.reasons = list(reasons)
-        super().__init__("\n  ".join(["the comparison is refused:", *reasons]))
 
 
 @dataclass(frozen=True)
@@ -33,14 +31,10 @@ class Recording:
     file_seconds: float | None = None
     channel: str | None = None
     sha256: str | None = None  # of the file
-    session: str = ""  # without one, each file is a sitting of its own
+    session: str = ""  # without one, each file is a session of its own
     date: float | None = None  # in years
     date_text: str = ""  # as it was given
     age: float | None = None  # the speaker's, at this recording
-
-    @property
-    def sitting(self) -> str:
-        return self.session or self.sha256 or self.name
 
     @property
     def bounds(self) -> list[list[float]]:
@@ -60,16 +54,23 @@ class Case:
     gender: str | None = None  # "m" or "f"
     years: float | None = None  # between the sides, where the recordings have no dates
 
+    def rows(self, side: str) -> list[int]:
+        return [row for row, each in enumerate(self.recordings) if each.side == side]
+
+    def sessions(self, side: str) -> set[str]:
+        return {each.session or each.sha256 or each.name for each in self.recordings if each.side == side}
+
     def lapses(self) -> Floats | None:
-        """[known, questioned] in years, if all of them are known."""
-        sides = [[each for each in self.recordings if each.side == side] for side in SIDES]
+        """[known, questioned] in years, if all of them are known. They are what they would be for one speaker."""
+        known, questioned = (np.array(self.rows(side)) for side in SIDES)
         if self.years is not None:
-            return np.full(list(map(len, sides)), float(self.years))
-        for clock in ("date", "age"):
-            known, questioned = ([getattr(each, clock) for each in own] for own in sides)
-            if None not in known + questioned:
-                return np.abs(np.subtract.outer(np.array(known), np.array(questioned))).round(6)
-        return None
+            return np.full((len(known), len(questioned)), float(self.years))
+        stated = [each.date for each in self.recordings], [each.age for each in self.recordings]
+        dates, ages = ({str(row): value for row, value in enumerate(own) if value is not None} for own in stated)
+        one_speaker = {str(row): "the speaker" for row in range(len(self.recordings))}
+        times = Recordings.of(one_speaker, dates=dates, ages=ages).times
+        lapses = np.abs(lapse(times[known[:, None]], times[questioned]))
+        return None if np.isnan(lapses).any() else lapses
 
     def births(self) -> list[float]:
         """As each recording with both a date and an age gives it."""
@@ -86,7 +87,7 @@ class Case:
         """At each recording: as stated, or else as it follows from a stated age and the dates, for one speaker."""
         births = self.births()
         return [
-            each.date - births[0] if each.age is None and each.date is not None and births else each.age
+            each.date - float(np.mean(births)) if each.age is None and each.date is not None and births else each.age
             for each in self.recordings
         ]
 
@@ -101,11 +102,22 @@ class Speech:
     bandwidth: float  # in Hz
     frames: Floats  # [T, D]
     numbers: Ints  # [T]: each frame's place in `samples`, in steps
-    frames_per_second: float
+    extractor: "Extractor"
+    _vectors: dict[int, Floats] = field(default_factory=dict)  # by the number of pieces
+
+    @property
+    def frames_per_second(self) -> float:
+        return self.extractor.frames_per_second
 
     @property
     def seconds(self) -> float:
         return len(self.frames) / self.frames_per_second
+
+    def vectors(self, piece_seconds: float) -> Floats:
+        """[pieces, P]: of the speech in equal pieces of about this length."""
+        if (count := piece_count(self.seconds, piece_seconds)) not in self._vectors:
+            self._vectors[count] = self.extractor.extract(np.array_split(self.frames, count))
+        return self._vectors[count]
 
     def stretches(self, chosen: Ints | slice = slice(None)) -> list[list[float]]:
         """Where these frames lie, in seconds of the file."""
@@ -113,3 +125,9 @@ class Speech:
         times = self.recording.file_times(self.numbers[chosen] * step)
         is_break = np.diff(times) > LONGEST_PAUSE_SECONDS
         return np.column_stack([times[np.r_[True, is_break]], times[np.r_[is_break, True]] + step]).round(2).tolist()
+
+
+def piece_count(seconds: float, piece_seconds: float) -> int:
+    """The fewest equal pieces that are not unlike `piece_seconds` for being longer."""
+    fewer = max(math.floor(seconds / piece_seconds), 1)
+    return fewer if seconds / fewer <= piece_seconds * math.sqrt((fewer + 1) / fewer) else fewer + 1

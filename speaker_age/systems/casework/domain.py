@@ -8,12 +8,13 @@ don't, which no shared shift can hide: their gap. Limits come from people who we
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
+from speaker_age.models.backends.transform import principal_axes
 from speaker_age.protocol.folds import Folds, group_rows
+from speaker_age.systems.casework.profiles import TINY, Profile
 
 LEAST_SPEAKERS = 4
 FOLDS = 8
@@ -22,14 +23,6 @@ ODD_SHARE = 0.0075  # of the held-out recordings pass the limit; of new people's
 DOUBTFUL_SHARE = 0.07  # of their same-speaker pairs
 ODD_PAIR_SHARE, UNPAIRED_SHARE = 0.05, 0.025  # the same without traits, and without any such pairs
 GAP_SHRINKAGE = 0.3
-TINY = 1e-12
-
-
-class Profile(NamedTuple):
-    """Of one recording. Each array has a row for each piece of its speech."""
-
-    views: Sequence[Floats]  # which give its oddness
-    traits: Floats | None = None  # which give its gap from another; two pieces or more
 
 
 @dataclass(frozen=True)
@@ -43,13 +36,9 @@ class Spread:
     def of(cls, rows: Floats, shrinkage: float) -> "Spread":
         """l is `shrinkage` times the mean eigenvalue."""
         centre = rows.mean(axis=0)
-        rows = rows - centre
-        is_wide = len(rows) < rows.shape[1]
-        values, vectors = np.linalg.eigh((rows @ rows.T if is_wide else rows.T @ rows).astype(float))
-        values = values.clip(0)
-        scale = (values + shrinkage * values.sum() / len(centre) + TINY) ** -0.5
-        axes = rows.T @ (vectors * scale).astype(rows.dtype) if is_wide else vectors * scale * values**0.5
-        return cls(centre, axes)
+        values, vectors = principal_axes((rows - centre).astype(float))
+        shares = values / (values + shrinkage * values.sum() / len(centre) + TINY)
+        return cls(centre, vectors.T * np.sqrt(shares))
 
     def squares(self, offsets: Floats) -> Floats:
         return (np.square(offsets).sum(axis=1) - np.square(offsets @ self.axes).sum(axis=1)).clip(TINY)
@@ -85,11 +74,9 @@ class Domain:
         return float(np.dot(self.doubt_weights, [self.oddness(known) + self.oddness(questioned), gap, 1]))
 
 
-def fit_domain(profiles: Sequence[Profile], speakers: Ints, sessions: Ints, shrinkage: float) -> Domain | None:
-    """Speakers count from 0. None if they are too few to hold any out."""
-    if (people := speakers.max(initial=-1) + 1) < LEAST_SPEAKERS:
-        return None
-    groups = group_rows(speakers)
+def fit_domain(profiles: Sequence[Profile], speakers: Ints, sessions: Ints, shrinkage: float) -> Domain:
+    """Speakers count from 0, and there are LEAST_SPEAKERS or more, so that some can be held out."""
+    people, groups = speakers.max() + 1, group_rows(speakers)
     repeated = [own for own in groups if len(set(sessions[own])) > 1]
     has_gaps = profiles[0].traits is not None and len(repeated) >= LEAST_SPEAKERS
 

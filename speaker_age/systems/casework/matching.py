@@ -5,7 +5,7 @@ lacks recordings as long as the case's, the case is scored in pieces as long as 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.calibration import supported_lapses
+from speaker_age.decision.calibration import supported_lapses, within
 from speaker_age.protocol.folds import group_rows, spread_evenly
-from speaker_age.systems.casework.case import Refused
-from speaker_age.systems.casework.population import GENDER_CODES, Population
+from speaker_age.systems.casework.case import Speech
+from speaker_age.systems.casework.findings import NoLikeTrials, TooFewPeople, Unsupported
+from speaker_age.systems.casework.population import GENDER_CODES, ReferencePopulation
 
 LIKE_LENGTH = 2**0.5  # amounts of speech within this factor are alike
 MOST_LONGER = 2.0  # failing those, recordings up to so many times as long serve, which understates a likeness
@@ -36,6 +37,21 @@ class Conditions:
     known_sessions: int = 1
     lapse: float | None = None
     gender: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        known: Sequence[Speech],
+        questioned: Sequence[Speech],
+        sessions: int,
+        lapse: float | None,
+        gender: str | None,
+    ) -> "Conditions":
+        def lowest_rate(side: Sequence[Speech]) -> int:
+            return min(min(speech.rate, speech.recording.source_rate) for speech in side)
+
+        seconds = min(speech.seconds for speech in known), min(speech.seconds for speech in questioned)
+        return cls(seconds, (lowest_rate(known), lowest_rate(questioned)), sessions, lapse, gender)
 
 
 @dataclass(frozen=True)
@@ -61,7 +77,7 @@ class Amount(NamedTuple):
     is_loose: bool = False
 
 
-def match_trials(population: Population, case: Conditions) -> MatchedTrials:
+def match_trials(population: ReferencePopulation, case: Conditions) -> MatchedTrials:
     """With as many of the case's known sessions as enough people have."""
     usable = np.ones(len(population.speakers), bool)
     if case.gender:
@@ -69,12 +85,7 @@ def match_trials(population: Population, case: Conditions) -> MatchedTrials:
     if case.lapse is not None:
         usable &= ~np.isnan(population.times)
     if (people := _people_with_targets(population, usable, usable, 1)) < LEAST_SPEAKERS:
-        raise Refused(
-            [
-                f"the calibration has {people} people{' of this gender' if case.gender else ''} with two sessions, "
-                f"and a ratio needs {LEAST_SPEAKERS} or more"
-            ]
-        )
+        raise Unsupported(TooFewPeople(people, LEAST_SPEAKERS, case.gender))
     is_wide = population.sample_rates >= WIDEBAND_RATE
     sides = [
         list(_like_amounts(population.speech_seconds, usable & (is_wide == (rate >= WIDEBAND_RATE)), seconds))
@@ -95,29 +106,18 @@ def match_trials(population: Population, case: Conditions) -> MatchedTrials:
         )
 
     pairs, usual = sorted(product(*sides), key=preference), max(USUAL_SHARE * people, LEAST_SPEAKERS)
-    lack = "recordings of these bands whose lengths match {:.1f} s known and {:.1f} s questioned, or pieces of them"
-    lack = lack.format(*case.speech_seconds)
+    uncovered_lapse = None
     tiers = product(range(case.known_sessions, 0, -1), dict.fromkeys([usual, min(usual, FEW_SPEAKERS)]))
     for sessions, least in [*tiers, (1, min(usual, LAST_RESORT_SPEAKERS))]:
         for known, questioned in pairs:
             if _people_with_targets(population, known.like, questioned.like, sessions) < least:
                 continue
             trials = _trials(population, known.like, questioned.like, sessions, (known.seconds, questioned.seconds))
-            if case.lapse is None or _covers(trials.lapses[trials.is_target], case.lapse):
+            lapses = trials.lapses[trials.is_target]
+            if case.lapse is None or within(case.lapse, supported_lapses(lapses.min(), lapses.max())):
                 return trials
-            lack = f"recordings like these at a lapse of {case.lapse:.3g} years"
-    raise Refused([f"too few of the calibration's people have {lack}"])
-
-
-def _covers(lapses: Floats, lapse: float) -> bool:
-    least, most = supported_lapses(float(lapses.min()), float(lapses.max()))
-    return least - 1e-4 <= lapse <= most + 1e-4
-
-
-def piece_count(seconds: float, piece_seconds: float) -> int:
-    """The fewest equal pieces that are not unlike `piece_seconds` for being longer."""
-    fewer = max(math.floor(seconds / piece_seconds), 1)
-    return fewer if seconds / fewer <= piece_seconds * math.sqrt((fewer + 1) / fewer) else fewer + 1
+            uncovered_lapse = case.lapse
+    raise Unsupported(NoLikeTrials(case.speech_seconds, uncovered_lapse))
 
 
 def _like_amounts(amounts: Floats, usable: Bools, seconds: float) -> Iterator[Amount]:
@@ -131,7 +131,7 @@ def _like_amounts(amounts: Floats, usable: Bools, seconds: float) -> Iterator[Am
             yield Amount(piece, longer, float(np.median(amounts[longer])), is_loose=True)
 
 
-def _people_with_targets(population: Population, known: Bools, questioned: Bools, sessions: int) -> int:
+def _people_with_targets(population: ReferencePopulation, known: Bools, questioned: Bools, sessions: int) -> int:
     """Who has so many sessions that can be known, and another that can be questioned."""
     count = population.sessions.max() + 1
     owner = np.zeros(count, int)
@@ -142,7 +142,7 @@ def _people_with_targets(population: Population, known: Bools, questioned: Bools
 
 
 def _trials(
-    population: Population, known: Bools, questioned: Bools, sessions: int, piece_seconds: tuple[float, float]
+    population: ReferencePopulation, known: Bools, questioned: Bools, sessions: int, piece_seconds: tuple[float, float]
 ) -> MatchedTrials:
     """Each run of sessions that follow each other is a known side, as a suspect's recordings are close in time."""
     groups, found, enrolled = group_rows(population.speakers), [], []
@@ -157,7 +157,7 @@ def _trials(
         rows, tests = runs[run], partners[column]
         is_own = population.speakers[tests] == speaker
         if is_own.any():  # or else the two kinds of trial would have known sides of different people
-            lapses = np.abs(population.times[rows] - population.times[tests, None]).mean(axis=1).round(6)
+            lapses = population.mean_lapses(rows, tests)
             scores = population.scores[rows, column[:, None]].mean(axis=1, dtype=float)
             found.append((scores, np.full(len(tests), speaker), tests, np.where(is_own, lapses, np.nan)))
             enrolled.append(firsts)

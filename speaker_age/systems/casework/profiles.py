@@ -1,38 +1,36 @@
 """What the guard of domain.py sees of a recording: a few views, each a vector for each piece of its speech.
 
 A neural embedding tells one corpus from another by itself. A supervector of a short recording is mostly noise, so the
-statistics of its frames stand for it, or else summaries of it, where a system has kept nothing but supervectors.
+statistics of its frames stand for it.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from speaker_age.arrays import Floats, Ints
+from speaker_age.arrays import Floats
 from speaker_age.models.backends.transform import unit_length
-from speaker_age.models.gmm.mixture import Gmm
-from speaker_age.protocol.folds import spread_evenly
-from speaker_age.systems.casework.domain import TINY, Domain, Profile, fit_domain
-from speaker_age.systems.extractors import WEIGHT_POWER
 
-EMBEDDINGS, CEPSTRA, SUPERVECTORS = "embeddings", "cepstra", "supervectors"  # what a guard judges by
-SHRINKAGE = {EMBEDDINGS: 10.0, CEPSTRA: 1.0, SUPERVECTORS: 1.0}
-MOST_COHORT = 200
 PIECE_SECONDS = 5.0
 MOST_FEATURES, MOST_CEPSTRA = 32, 13
 LAG_SECONDS = (0.01, 0.03, 0.08, 0.2)  # from a frame to a syllable
 LEAST_VARIANCE = 1e-4
+TINY = 1e-12
 
 
-def fit_guard(kind: str, profiles: Sequence[Profile], speakers: Ints, sessions: Ints) -> Domain | None:
-    return fit_domain(profiles, speakers, sessions, SHRINKAGE[kind])
+class Profile(NamedTuple):
+    """Of one recording. Each array has a row for each piece of its speech."""
+
+    views: Sequence[Floats]  # which give its oddness
+    traits: Floats | None = None  # which give its gap from another; two pieces or more
 
 
-def guard_of_cohort(cohort: Floats, owners: Ints, ubm: Gmm) -> Domain | None:
-    rows = spread_evenly(len(cohort), MOST_COHORT)
-    views = supervector_profile(cohort[rows], ubm).views
-    profiles = [Profile([view[row, None] for view in views]) for row in range(len(rows))]
-    return fit_guard(SUPERVECTORS, profiles, np.unique(owners[rows], return_inverse=True)[1], rows)
+class Profiling(NamedTuple):
+    """How the guard treats an extractor's profiles."""
+
+    name: str  # of what they are made of, which a system's archive states
+    shrinkage: float  # of each view's covariance
 
 
 def embedding_profile(vectors: Floats) -> Profile:
@@ -66,17 +64,3 @@ def _statistics(frames: Floats, frames_per_second: float) -> tuple[Floats, ...]:
         (squares * standard).mean(axis=0),
         np.log(np.square(squares).mean(axis=0) + LEAST_VARIANCE),
     )
-
-
-def supervector_profile(vectors: Floats, ubm: Gmm) -> Profile:
-    """The vector; how it stretches each feature; how far it moves each; and in which regions of the UBM it moves."""
-    offsets = vectors.reshape(len(vectors), *ubm.means.shape) / ubm.weights[:, None] ** WEIGHT_POWER
-    centred = ubm.means - ubm.weights @ ubm.means
-    deviations = np.sqrt(ubm.weights @ (ubm.variances + centred**2))
-    places, squares = centred / deviations, np.square(offsets)
-    size = np.linalg.norm(vectors, axis=1, keepdims=True) + TINY
-    stretch = np.einsum("ucd,cd->ud", offsets, ubm.weights[:, None] * places * np.sqrt(ubm.variances) / deviations)
-    moved = squares.sum(axis=2) + TINY
-    regions = np.linalg.qr(np.column_stack([np.ones(len(places)), places, places**2]))[0][:, 1:]
-    shares = np.log(moved / moved.mean(axis=1, keepdims=True) + 0.1)
-    return Profile([vectors, stretch / size, np.log(squares.sum(axis=1) / size**2 + TINY), shares @ regions])

@@ -10,7 +10,7 @@ from speaker_age.decision.calibrating import Calibrations
 from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.scoring import EmbeddingScorer
 from speaker_age.systems.casework.domain import Domain
-from speaker_age.systems.casework.population import Population
+from speaker_age.systems.casework.population import ReferencePopulation
 from speaker_age.systems.extractors import Extractor
 
 MOST_PAIRS = 20_000
@@ -18,15 +18,22 @@ MOST_PAIRS = 20_000
 
 @dataclass(frozen=True)
 class Scope:
-    """What a calibration covers. Ranges are [least, most]; None is what its system did not keep."""
+    """What a calibration covers. Ranges are [least, most], and None is unknown."""
 
     speech_seconds: Mapping[str, Sequence[float]]  # of "known" and "questioned"
     sample_rates: Sequence[int]  # of the audio, as the extractor saw it
-    bandwidths: Sequence[float] | None = None  # in Hz
-    genders: Sequence[str] | None = None
-    judged_by: str | None = None  # what the domain's profiles are made of
-    domain: Domain | None = None
-    population: Population | None = None
+    bandwidths: Sequence[float] | None  # in Hz
+    genders: Sequence[str]
+    simulated: bool | None  # whether any of the recordings is simulated or synthetic
+    domain: Domain
+    population: ReferencePopulation | None = None
+
+    def ages(self, gender: str | None) -> list[float] | None:
+        """The range of the people who give same-speaker trials."""
+        if not (population := self.population):
+            return None
+        ages = population.ages[population.of_repeated_people(gender) & ~np.isnan(population.ages)]
+        return [float(ages.min()), float(ages.max())] if len(ages) else None
 
 
 @dataclass(frozen=True)
@@ -37,13 +44,18 @@ class System:
     scope: Scope
     versions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # of the toolkit, the model and itself
 
+    @property
+    def origin(self) -> str:
+        """The user's own description of the calibration's data."""
+        return self.calibrations.trained_on["origin"]
+
     def score_pairs(self, vectors: Floats, models: Ints, tests: Ints) -> Floats:
         return EmbeddingScorer(self.backend, vectors, [""] * len(vectors)).score(models, tests)
 
     def score_recordings(self, pairs: Sequence[tuple[int, int]], pieces: Sequence[Floats]) -> Floats:
         """For each pair of recordings, the mean score of their pieces' vectors.
 
-        Of very long recordings each piece meets some of the other's, and all pieces still count alike.
+        In very long recordings, each piece is scored against only some of the other's. All pieces still count alike.
         """
         firsts, rng, sides = np.cumsum([0, *map(len, pieces)]), np.random.default_rng(0), []
         for pair in pairs:

@@ -1,27 +1,26 @@
 """From a case's score to its ratio, with bounds, an interval and a validation, from trials like the case."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.bounding import elub
+from speaker_age.decision.bounding import bounded, elub
 from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration
-from speaker_age.metrics.validation import validate
+from speaker_age.metrics.validation import Validation, held_out_validation
 from speaker_age.protocol.folds import Folds
 from speaker_age.protocol.side_information import Terms
-from speaker_age.systems.casework.case import SIDES, Refused
+from speaker_age.systems.casework.case import SIDES
+from speaker_age.systems.casework.findings import Unsupported, Unvalidated
 from speaker_age.systems.casework.matching import Conditions, MatchedTrials, match_trials
 from speaker_age.systems.casework.system import System
 
 VALIDATION_FOLDS = 6  # each pair of them fits a calibration
 JACKKNIFE_GROUPS = 20
 LEAST_REACH = math.log(2)  # from one bound to the other
-TOO_FEW = "the calibration has too few people of one gender to validate a ratio on"
 NEAREST_SHARE, LEAST_NEAREST = 1 / 3, 100  # of the target trials, by their lapse: these validate and bound
 
 
@@ -32,15 +31,31 @@ class Weight:
     ratio: float
     bounds: Sequence[float]
     interval: Sequence[float] | None = None
-    validation: dict[str, Any] | None = None
+    validation: Validation | None = None
+
+    @property
+    def at_bound(self) -> str | None:
+        return {self.bounds[0]: "lower", self.bounds[1]: "upper"}.get(self.ratio)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The trials behind a calibration. Ranges are [least, most], and None is unknown."""
+
+    targets: int
+    nontargets: int
+    target_speakers: int | None
+    speakers: int | None
+    lapses: Sequence[float] | None
+    known_sessions: int
+    speech_seconds: Mapping[str, Sequence[float]]  # of "known" and "questioned"
 
 
 def calibration_for(system: System, case: Conditions) -> "MatchedCalibration | StoredCalibration":
     if not (population := system.scope.population):
         return StoredCalibration(system, case.lapse)
     curves = [name for name in LAPSE_CURVES if name in system.calibrations.informed.weights]
-    origin = system.calibrations.trained_on["origin"]
-    return MatchedCalibration(match_trials(population, case), case.lapse, curves, origin)
+    return MatchedCalibration(match_trials(population, case), case.lapse, curves)
 
 
 class StoredCalibration:
@@ -57,14 +72,17 @@ class StoredCalibration:
     def weigh(self, score: float) -> Weight:
         return Weight(float(self._calibration(np.array([score]), self._terms)[0]), self._calibration.bounds)
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            **self._system.calibrations.trained_on,
-            "speakers": None,
-            "lapses": self._system.calibrations.informed.ranges["lapse"],
-            "known sessions": 1,
-            "speech seconds": dict(self._system.scope.speech_seconds),
-        }
+    def basis(self) -> Basis:
+        calibrations = self._system.calibrations
+        return Basis(
+            targets=calibrations.trained_on["targets"],
+            nontargets=calibrations.trained_on["nontargets"],
+            target_speakers=calibrations.trained_on["target speakers"],
+            speakers=None,
+            lapses=calibrations.informed.ranges["lapse"],
+            known_sessions=1,
+            speech_seconds=self._system.scope.speech_seconds,
+        )
 
 
 def _at_lapse(lapse: float | None) -> Terms:
@@ -74,10 +92,8 @@ def _at_lapse(lapse: float | None) -> Terms:
 class MatchedCalibration:
     """Blind if `lapse` is None. Non-targets take the lapses of targets, so that a lapse tells nothing by itself."""
 
-    def __init__(
-        self, trials: MatchedTrials, lapse: float | None, curves: Sequence[str] = (), origin: str = ""
-    ) -> None:
-        self.piece_seconds, self._origin = list(trials.piece_seconds), origin
+    def __init__(self, trials: MatchedTrials, lapse: float | None, curves: Sequence[str] = ()) -> None:
+        self.piece_seconds = list(trials.piece_seconds)
         self.trials, self.lapse, self._curves = trials, lapse, () if lapse is None else curves
         self._sides = trials.known_speakers, trials.questioned_speakers
         self._people = np.unique(self._sides)
@@ -86,51 +102,49 @@ class MatchedCalibration:
     @cached_property
     def _whole(self) -> Calibration:
         if not (fitted := self._fit_without(np.array([], int))):
-            raise Refused([TOO_FEW])
+            raise Unsupported(Unvalidated.TOO_FEW_PEOPLE)
         return fitted
 
     def unbounded(self, score: float, calibration: Calibration | None = None) -> float:
         return float((calibration or self._whole).unbounded(np.array([score]), _at_lapse(self.lapse))[0])
 
-    def describe(self) -> dict[str, Any]:
+    def basis(self) -> Basis:
         trials = self.trials
         lapses = trials.lapses[~np.isnan(trials.lapses)]
-        return {
-            "origin": self._origin,
-            "targets": int(trials.is_target.sum()),
-            "nontargets": int((~trials.is_target).sum()),
-            "target speakers": len(np.unique(trials.known_speakers)),
-            "speakers": len(self._people),
-            "lapses": [float(lapses.min()), float(lapses.max())] if len(lapses) else None,
-            "known sessions": trials.known_sessions,
-            "speech seconds": dict(zip(SIDES, trials.speech_seconds, strict=True)),
-        }
+        return Basis(
+            targets=int(trials.is_target.sum()),
+            nontargets=int((~trials.is_target).sum()),
+            target_speakers=len(np.unique(trials.known_speakers)),
+            speakers=len(self._people),
+            lapses=[float(lapses.min()), float(lapses.max())] if len(lapses) else None,
+            known_sessions=trials.known_sessions,
+            speech_seconds=dict(zip(SIDES, trials.speech_seconds, strict=True)),
+        )
 
     def weigh(self, score: float) -> Weight:
         """The 95% interval is the delete-a-group jackknife's, over the people on both sides of the trials."""
         from scipy.special import stdtrit
 
-        ratio, ((least, most), validation) = self.unbounded(score), self.validate()
+        ratio, (bounds, validation) = self.unbounded(score), self.validate()
         groups = self._folds(JACKKNIFE_GROUPS).split(self._people)
         fits = filter(None, (self._fit_without(held_out) for _, held_out in groups))
         others = np.array([self.unbounded(score, fit) for fit in fits])
         freedom = len(others) - 1
         reach = stdtrit(freedom, 0.975) * math.sqrt(freedom * others.var()) if freedom > 0 else math.inf
-        low, ratio, high = np.clip([ratio - reach, ratio, ratio + reach], least, most).tolist()
-        return Weight(ratio, [least, most], [low, high], validation)
+        low, ratio, high = bounded(np.array([ratio - reach, ratio, ratio + reach]), bounds).tolist()
+        return Weight(ratio, bounds, [low, high], validation)
 
-    def validate(self) -> tuple[list[float], dict[str, Any]]:
+    def validate(self) -> tuple[list[float], Validation]:
         """The bounds that held-out trials support, and those trials' figures."""
         ratios, is_tested, lapses = self._held_out_ratios()
         is_target = self.trials.is_target[is_tested]
         if is_target.all() or not is_target.any():
-            raise Refused([TOO_FEW])
-        least, most = elub(ratios, is_target, self._independent_trials(is_tested))
-        if most - least < LEAST_REACH:
-            raise Refused(["on held-out trials like this case, the system is not shown to do better than chance"])
+            raise Unsupported(Unvalidated.TOO_FEW_PEOPLE)
+        bounds = elub(ratios, is_target, self._independent_trials(is_tested))
+        if bounds[1] - bounds[0] < LEAST_REACH:
+            raise Unsupported(Unvalidated.AT_CHANCE)
         speakers = len(np.unique(self.trials.known_speakers[is_tested][is_target]))
-        figures = validate(ratios.clip(least, most), is_target)
-        return [least, most], {"target_speakers": speakers, "lapses": lapses, **figures}
+        return bounds, held_out_validation(bounded(ratios, bounds), is_target, speakers, lapses)
 
     def _folds(self, count: int) -> Folds:
         """Those who give targets are spread evenly, and so are the others."""

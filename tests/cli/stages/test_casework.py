@@ -4,8 +4,9 @@ import csv
 import hashlib
 import json
 import re
+import shlex
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
@@ -21,11 +22,11 @@ from sounds import by_telephone, sound
 from speaker_age import api
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds import systems
-from speaker_age.io.kinds.calibration_cuts import FeatureCuts
-from speaker_age.io.kinds.features import Features
 from speaker_age.io.kinds.scores import read_scores
-from speaker_age.systems.casework import comparing as casework
-from speaker_age.systems.casework.packing import survey
+from speaker_age.io.kinds.system_parts import SystemParts
+from speaker_age.report import case_report
+from speaker_age.systems.casework import findings, talkers
+from speaker_age.systems.casework.case import SIDES, Case, Recording
 
 pytestmark = pytest.mark.xdist_group("casework")
 
@@ -50,7 +51,12 @@ pack-system ubm backend calibration enrol tests without-data
 """
 
 
+RELEASED = Path(__file__).parents[2] / "io/archive/released"
 read_once = cache(systems.read_system)
+
+
+def parts_of(folder):
+    return SystemParts(str(folder / "ubm"), *(folder / name for name in ("backend", "calibration", "enrol", "tests")))
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +142,35 @@ def test_python_gives_the_same_on_samples(compare, folder, voices):
     assert own == found
     with pytest.raises(api.Refused, match="same audio"):
         system.compare(voices["a1"], voices["a1"], 8000)
+    with pytest.raises(api.Refused) as refusal:
+        system.compare(voices["a1"], voices["a2"], 8000, 50)
+    assert refusal.value.findings == [findings.LapseOutside(50, [0, 40])]
+    assert refusal.value.reasons == ["the system is calibrated on lapses of 0 to 40 years, so it gives no ratio for 50"]
+
+
+def test_a_cases_lapses_are_those_of_the_table_of_recordings(compare):
+    """An undated recording is placed by its age, since another recording ties the ages to the calendar."""
+    found = compare("side,path,date,age\nknown,a1.wav,1998,30\nquestioned,a2.wav,,38\n")
+    assert found["years"] == 8
+    found = compare("side,path,date\nknown,a1.wav,1998\nquestioned,a2.wav,\n")
+    assert found["years"] is None and "Only some of the recordings have a date" in " ".join(found["cautions"])
+
+
+@pytest.mark.parametrize(
+    ("stated", "simulated", "caution"),
+    [("1", True, "is simulated or synthetic"), ("0", False, None), ("", None, "is described as: synthetic voices")],
+)
+def test_simulated_data_is_known_by_its_covariate_and_not_by_the_words_of_its_origin(
+    folder, voices, stated, simulated, caution
+):
+    data = read_data_dir(folder / "p")
+    scope = parts_of(folder).survey(replace(data, covariates={"simulated": dict.fromkeys(data.utt2spk, stated)}))
+    assert scope.simulated is simulated
+    recordings = [
+        Recording(side, side, [voices[name]], 8000, 8000) for side, name in zip(SIDES, ("a1", "a2"), strict=True)
+    ]
+    cautions = case_report.compare(replace(read_once(folder / "system"), scope=scope), Case(recordings)).cautions
+    assert [caution in each for each in cautions if "real people" in each] == ([True] if caution else [])
 
 
 def test_the_score_is_the_mean_of_the_stages_scores_on_all_the_pieces(compare, run, folder, voices):
@@ -178,7 +213,7 @@ def test_another_talker_is_named_by_time_until_spans_leave_them_out(compare, voi
 
 
 def test_a_side_of_two_people_is_refused(compare, monkeypatch):
-    monkeypatch.setattr(casework, "TWO_PEOPLE", 0)  # this small system is never ten times as sure of two people
+    monkeypatch.setattr(talkers, "TWO_PEOPLE", 0)  # this small system is never ten times as sure of two people
     message = compare("side,path\nknown,a1.wav\nknown,b2.wav\nknown,a3.wav\nquestioned,a2.wav\n", status=1)
     assert re.search(r"known side, the voice in b2.wav \(0 to \S+ s\) seems", message)
     assert compare("side,path\nknown,a1.wav\nknown,a3.wav\nquestioned,a2.wav\n")["log10_likelihood_ratio"] > 0
@@ -212,14 +247,15 @@ def test_recordings_of_another_kind_are_refused(compare, voices, system):
     assert "muffled-b1.wav: it is unlike the calibration's" in compare(muffled(voices), status=1, system=system)
 
 
-def test_a_released_system_is_guarded_by_its_cohort(compare, voices, monkeypatch):
-    monkeypatch.setattr(systems, "read_system", read_once.__wrapped__)
-    monkeypatch.setattr(
-        systems, "_scope_of", lambda archive: systems.Scope(archive.details["speech seconds"], [8000] * 2)
-    )
-    assert "unlike the calibration's" in compare(muffled(voices), status=1)
-    found = compare("a1.wav a2.wav --age 8")
-    assert found["log10_likelihood_ratio"] > 0 and "age was not checked" in " ".join(found["cautions"])
+def test_a_system_without_a_guard_is_refused_with_a_command_that_guards_it(run, voices):
+    shutil.copytree(RELEASED / "version-1", "old")
+    message = run("compare-voices", "old/system.h5", "a1.wav", "a2.wav", status=1).stderr
+    with pytest.raises(api.DataError, match=r"packed by speaker-age 0\.1"):
+        api.System("old/system.h5")
+    given = {"DATA": "old/protocol", "ENROL": "old/enrol.h5", "TESTS": "old/tests"}
+    run(*(given.get(word, word) for word in shlex.split(re.search("speaker-age (pack-system .*)", message)[1])))
+    assert systems.read_system(Path("new-system.h5")).scope.population
+    assert "is refused" in run("compare-voices", "new-system.h5", *muffled(voices).split(), status=1).stderr
 
 
 def test_the_same_audio_is_refused_on_either_side(compare, voices):
@@ -227,7 +263,7 @@ def test_the_same_audio_is_refused_on_either_side(compare, voices):
     assert "hold the same audio; a recording is no" in compare("a1.wav copy.wav", status=1)
     assert "count twice" in compare("side,path\nknown,a1.wav\nknown,copy.wav\nquestioned,a2.wav\n", status=1)
     apart = compare("side,path,start,end\nknown,a1.wav,0,12\nquestioned,a1.wav,12,\n")
-    assert "one sitting" in " ".join(apart["cautions"])
+    assert "one session" in " ".join(apart["cautions"])
 
 
 def test_a_ring_or_a_beep_changes_nothing(compare, voices):
@@ -290,10 +326,8 @@ def test_an_edited_system_gives_no_ratio(compare, folder):
 
 def test_impostors_from_another_collection_are_left_out(folder):
     system, data = read_once(folder / "system"), read_data_dir(folder / "p")
-    source = FeatureCuts(
-        {"known": Features(folder / "enrol"), "questioned": Features(folder / "tests")}, system.extractor
-    )
-    people, read = data.spk2utt("ageing", "impostor"), source.read
+    parts = parts_of(folder)
+    source, read = parts.extractor, parts.extractor.read
 
     def with_odd_impostors(rows):
         for row, (vector, profile) in zip(rows, read(rows), strict=True):
@@ -302,7 +336,7 @@ def test_impostors_from_another_collection_are_left_out(folder):
 
     source.read = with_odd_impostors
     assert len(system.scope.population.genders) == 16
-    assert len(survey(system.backend, source, people, data).population.genders) == 12
+    assert len(parts.survey(data).population.genders) == 12
 
 
 def test_ages_and_lapses_check_each_other_and_a_refusal_withdraws_the_page(run, folder, voices):

@@ -10,7 +10,7 @@ from input_files import write_audio, write_tables
 from sounds import sound, speech
 
 from speaker_age.io.kinds.features import Features, front_end_of
-from speaker_age.systems.casework import comparing as casework
+from speaker_age.systems.casework import comparing, guards
 
 RELEASED = Path(__file__).parents[2] / "io/archive/released/version-1"
 NOT_SPEECH = {"dither": "steady noise", "white": "steady noise", "hum": "hum", "chords": "music", "busy": "tones"}
@@ -50,13 +50,23 @@ def test_the_detector_serves_a_released_ubm(tmp_path, run):
     run("acc-stats", ubm, tmp_path / "feats.h5", tmp_path / "stats.h5")
 
 
+@pytest.fixture(scope="module")
+def system(tmp_path_factory, run):
+    """The released system, packed again as compare-voices asks."""
+    path = tmp_path_factory.mktemp("repacked") / "system.h5"
+    run("pack-system", *[RELEASED / "system.h5"] * 3, RELEASED / "enrol.h5", RELEASED / "tests", path)
+    return path
+
+
 @pytest.fixture
-def compare(tmp_path, run, monkeypatch):
-    monkeypatch.setattr(casework, "other_talkers", lambda *_: [])  # four components hear strangers in one voice
+def compare(tmp_path, run, monkeypatch, system):
+    monkeypatch.setattr(comparing, "other_talkers", lambda *_: [])  # four components hear strangers in one voice
+    for guard in "odd_recordings", "doubtful_likeness":  # only the amount of speech is tested
+        monkeypatch.setattr(guards, guard, lambda *_: [])
 
     def compare_voices(known, questioned, status=0):
         files = write_audio(tmp_path / "known.wav", known), write_audio(tmp_path / "questioned.wav", questioned)
-        result = run("compare-voices", "--json", RELEASED / "system.h5", *files, status=status)
+        result = run("compare-voices", "--json", system, *files, status=status)
         return result.stderr if status else json.loads(result.stdout)["speech_seconds"]
 
     return compare_voices

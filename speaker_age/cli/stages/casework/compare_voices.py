@@ -8,7 +8,8 @@ Example: compare-voices --report case.html exp/tcdsa/system.h5 interview-1995.wa
 
 CASE is read as by prepare-data, and start and end are in seconds of the file. Rows of one side, file and channel are
 one recording, and what one of them states holds for all. Files of one session count as one known recording. With
-dates, one age gives the others. Without a gender, both serve, each against itself.
+dates, one age gives the others. If no gender is given, the calibration uses men and women, but compares only
+people of the same gender.
 
 \b
 Keys of --json:
@@ -66,7 +67,6 @@ from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus.cases import TITLES, Exhibit, read_case, read_exhibits
 from speaker_age.io.corpus.values import parse_gender
 from speaker_age.limits import MAX_AGE
-from speaker_age.report.case_text import as_text
 from speaker_age.systems.casework.case import SIDES, Case
 
 
@@ -107,7 +107,8 @@ def command(
         raise click.UsageError("--column and --date-order say how to read the table of --case, and none is given")
 
     from speaker_age.io.kinds.systems import read_system  # slow to import, so the page is withdrawn first
-    from speaker_age.systems.casework.comparing import compare
+    from speaker_age.report.case_report import compare
+    from speaker_age.report.case_text import as_text
 
     with withdrawn_on_failure(report):
         system = read_system(system_path)
@@ -122,9 +123,9 @@ def command(
             case = Case(read_exhibits(exhibits, system.scope.sample_rates), gender, years)
         if channel and all(recording.channel != channel for recording in case.recordings):
             raise click.UsageError(f"--channel {channel} would not be used: every recording is given another channel")
-        found = asdict(compare(system, case))
+        found = compare(system, case)
         if report:
-            from speaker_age.report.case_page import render_case
+            from speaker_age.report.case_page import case_page
 
-            write_text(report, render_case(found))
-        click.echo(json.dumps(found, indent=2) if as_json else as_text(found))
+            write_text(report, case_page(found))
+        click.echo(json.dumps(asdict(found), indent=2) if as_json else as_text(found))

@@ -7,8 +7,13 @@ on trials like it. Stages take SYSTEM in place of any of its parts. It holds voi
 
 Example: pack-system --data data/protocol ubm.h5 backend.h5 calibration.h5 enrol.h5 tests.h5 system.h5
 
-Without --data, a case gets the calibration as it is, with no interval, validation or check of age. A system from
-version 0.1 checks no gender either, and judges recordings by their supervectors against its cohort's, if it has one.
+Without --data, a case gets the calibration as it is, with no interval, validation or check of age.
+
+The covariate `simulated` of DATA, which is 1 or 0, says whether the recordings are simulated or synthetic. If any is,
+every case gets the caution that its ratio is no evidence about real people.
+
+compare-voices refuses a system from version 0.1, which kept nothing of its recordings. Pack it again, giving the old
+system in place of UBM, BACKEND and CALIBRATION.
 
 extract-feats --like, extract-supervectors, extract-embeddings --model, score-embeddings and apply-calibration take
 SYSTEM. They give a case's score where each recording is one piece, but make none of compare-voices' checks, and use
@@ -18,19 +23,12 @@ the stored calibration.
 from pathlib import Path
 
 import click
-import numpy as np
 
 from speaker_age.cli.options import path_option, paths
-from speaker_age.cli.outputs import Input, Source, plan_archive
+from speaker_age.cli.outputs import Source, plan_archive
 from speaker_age.cli.stage import stage
-from speaker_age.errors import DataError, blame, log
-from speaker_age.io.archive.reading import joint_lineage, open_archive
+from speaker_age.errors import log
 from speaker_age.io.corpus.datadir import read_data_dir
-from speaker_age.io.kinds.backends import backend_of
-from speaker_age.io.kinds.calibrations import calibrations_of
-from speaker_age.io.kinds.embeddings import Embeddings
-from speaker_age.io.kinds.features import UNCOMPENSATED, Features, front_end_of
-from speaker_age.io.kinds.keyed import training_speakers
 
 
 @stage
@@ -46,57 +44,15 @@ def command(
     system_path: Path,
     data_path: Path | None,
 ) -> None:
-    located = {"backend": backend_path, "calibration": calibration_path}
-    parts = {kind: open_archive(path, kind) for kind, path in located.items()}
-    extractor, side_paths = parts["backend"].lineage["extractor"], {"known": enrol_path, "questioned": tests_path}
-    inputs: dict[str, Input] = {}
-    if is_neural := extractor["name"] == "neural":
-        from speaker_age.io.neural_models import locate_model, read_network  # numba is slow to import
+    from speaker_age.io.kinds.system_parts import SystemParts  # slow to import
 
-        embeddings = {side: Embeddings(path) for side, path in side_paths.items()}
-        sides = {side: each.archive for side, each in embeddings.items()}
-        network = read_network(model, model_path := locate_model(model))
-        if network.sha256 != extractor["sha256"]:
-            raise DataError(f"{model}: not the model behind {backend_path}, whose SHA-256 is {extractor['sha256']}")
-        inputs["model"] = Source(model_path, network.sha256)
-    else:
-        front_end_of(parts["backend"])
-        if parts["backend"].lineage["compensation"] != UNCOMPENSATED:
-            raise DataError(f"{backend_path}: trained on compensated features, which a system does not make")
-        kind = "extractor" if extractor["name"] == "ivector" else "ubm"
-        parts = {kind: open_archive(Path(model), kind), **parts}
-        features = {side: Features(path) for side, path in side_paths.items()}
-        sides = {side: each.archive for side, each in features.items()}
-    lineage = joint_lineage(*parts.values(), *sides.values())
-    scored_by = {"scoring": {"backend": parts["backend"].digest}, "normalisation": "none"}
-    if any(parts["calibration"].lineage.get(key) != value for key, value in scored_by.items()):
-        raise DataError(
-            f"{calibration_path}: not trained on the scores that score-embeddings gives with {backend_path}"
-        )
-    if list(calibrations_of(parts["calibration"]).informed.ranges) != ["lapse"]:
-        raise DataError(
-            f"{calibration_path}: a system's calibration is trained with --terms lapse, and neither age nor duration"
-        )
-    if flaws := calibrations_of(parts["calibration"]).flaws:
-        raise DataError(f"{calibration_path}: its ratios would be too strong, so it is not packed: {'; '.join(flaws)}")
+    parts = SystemParts(model, backend_path, calibration_path, enrol_path, tests_path)
     data = read_data_dir(data_path) if data_path else None
-    output = plan_archive(system_path, "system", {**inputs, **parts, **sides, "data": data})
+    files = {name: Source(*file) for name, file in parts.extractor.files.items()}
+    output = plan_archive(system_path, "system", {**files, **parts.archives, "data": data})
     if not data:
         log.warning("without --data, a ratio has no interval or validation, and a case's age is not checked")
-
-    from speaker_age.io.kinds.calibration_cuts import EmbeddedCuts, FeatureCuts
-    from speaker_age.io.kinds.systems import frame_extractor_of, put_scope
-    from speaker_age.systems.casework.packing import survey
-
-    source = (
-        EmbeddedCuts(embeddings) if is_neural else FeatureCuts(features, frame_extractor_of(parts[kind], extractor))
-    )
-    with blame(f"{enrol_path} and {tests_path}"):
-        scope = survey(backend_of(parts["backend"]), source, training_speakers(parts["calibration"]), data)
-    with output.write(lineage) as writer:
-        for kind, part in parts.items():
-            writer.embed(kind, part)
-        if is_neural:
-            writer.put("onnx", np.frombuffer(network.onnx, np.uint8))
-        put_scope(writer, scope)
+    scope = parts.survey(data)
+    with output.write(parts.lineage) as writer:
+        parts.put(writer, scope)
     log.info("packed %s", system_path)

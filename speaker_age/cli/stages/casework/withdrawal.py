@@ -66,7 +66,7 @@ def withdrawing_earlier_page(stage: click.Command) -> click.Command:
 def _find_pages(words: Sequence[str]) -> tuple[list[Path], list[str]]:
     """The pages that a command line or its presets name, whatever else is wrong with them; and the other words."""
     options = [click.Option([name], multiple=True) for name in ("--report", "--config", "--case")]
-    finder = click.Command(None, params=options, add_help_option=False)
+    finder = click.Command(None, params=[*options], add_help_option=False)
     lenient = click.Context(finder, resilient_parsing=True, ignore_unknown_options=True)
     given, other_words, _ = finder.make_parser(lenient).parse_args(list(words))
     pages = given.get("report", [])

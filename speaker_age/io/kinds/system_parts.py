@@ -1,0 +1,149 @@
+"""The archives that a system is packed from: checking that they belong together, and joining them into one."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from speaker_age.arrays import Floats
+from speaker_age.errors import DataError, blame
+from speaker_age.io.archive.reading import Archive, joint_lineage, open_archive
+from speaker_age.io.archive.writing import Writer
+from speaker_age.io.kinds.backends import backend_of
+from speaker_age.io.kinds.calibrations import calibrations_of
+from speaker_age.io.kinds.embeddings import Embeddings
+from speaker_age.io.kinds.features import UNCOMPENSATED, Features, front_end_of
+from speaker_age.io.kinds.keyed import training_speakers
+from speaker_age.io.kinds.systems import CEPSTRAL_MODELS, cepstral_extractor_of, put_scope
+from speaker_age.io.neural_models import locate_model, read_network
+from speaker_age.parallel import thread_map
+from speaker_age.protocol.labels import DataDir
+from speaker_age.systems.casework.case import SIDES
+from speaker_age.systems.casework.packing import CutSource, check_packable, survey
+from speaker_age.systems.casework.population import Cut
+from speaker_age.systems.casework.profiles import Profile, embedding_profile
+from speaker_age.systems.casework.system import Scope
+from speaker_age.systems.extractors import CepstralExtractor
+from speaker_age.systems.neural import NeuralExtractor
+
+
+class ExtractorParts(CutSource, Protocol):
+    """An extractor's model, with the recordings that the calibration enrolled on and tested."""
+
+    archives: dict[str, Archive]  # of the model by its kind, if it is an archive, and of the recordings by their side
+    files: dict[str, tuple[Path, str]]  # any other input, with its digest
+
+    def put_model(self, writer: Writer) -> None: ...
+
+
+class NeuralParts:
+    """A network, and the recordings' embeddings."""
+
+    profiling = NeuralExtractor.profiling
+
+    def __init__(self, model: str, backend: Archive, side_paths: Mapping[str, Path]) -> None:
+        sides = {side: Embeddings(path) for side, path in side_paths.items()}
+        self._network = read_network(model, model_path := locate_model(model))
+        if self._network.sha256 != (wanted := backend.lineage["extractor"]["sha256"]):
+            raise DataError(f"{model}: not the model behind {backend.path}, whose SHA-256 is {wanted}")
+        self.archives = {side: own.archive for side, own in sides.items()}
+        self.files = {"model": (model_path, self._network.sha256)}
+        self._sides, self._places = sides, [(own, row) for own in sides.values() for row in range(len(own.ids))]
+
+    @cached_property
+    def cuts(self) -> Sequence[Cut]:
+        return [
+            Cut(name, seconds, rate, side, speaker, gender, bandwidth)
+            for side, own in self._sides.items()
+            for name, speaker, gender, seconds, rate, bandwidth in zip(
+                own.ids,
+                own.speakers,
+                own.genders,
+                *(own.archive.read(name).tolist() for name in ("speech_seconds", "sample_rates", "bandwidths")),
+                strict=True,
+            )
+        ]
+
+    def read(self, rows: Sequence[int]) -> Iterator[tuple[Floats, Profile]]:
+        for own, row in map(self._places.__getitem__, rows):
+            yield own.vectors[row], embedding_profile(own.vectors[row, None])
+
+    def put_model(self, writer: Writer) -> None:
+        writer.put("onnx", np.frombuffer(self._network.onnx, np.uint8))
+
+
+class CepstralParts:
+    """A UBM or an extractor of i-vectors, and the recordings' features."""
+
+    profiling = CepstralExtractor.profiling
+
+    def __init__(self, model: str, backend: Archive, side_paths: Mapping[str, Path]) -> None:
+        rate = front_end_of(backend).sample_rate
+        if backend.lineage["compensation"] != UNCOMPENSATED:
+            raise DataError(f"{backend.path}: trained on compensated features, which a system does not make")
+        self._backend = backend
+        self._model = open_archive(Path(model), CEPSTRAL_MODELS[backend.lineage["extractor"]["name"]].kind)
+        sides = {side: Features(path) for side, path in side_paths.items()}
+        self.archives = {self._model.kind: self._model} | {side: own.archive for side, own in sides.items()}
+        self.files: dict[str, tuple[Path, str]] = {}
+        self._places = [(own, row) for own in sides.values() for row in range(len(own.ids))]
+        self.cuts: Sequence[Cut] = [
+            Cut(name, length / own.frames_per_second, rate, side, speaker, gender)
+            for side, own in sides.items()
+            for name, speaker, gender, length in zip(
+                own.ids, own.speakers, own.genders, own.lengths.tolist(), strict=True
+            )
+        ]
+
+    def read(self, rows: Sequence[int]) -> Iterator[tuple[Floats, Profile]]:
+        extractor = cepstral_extractor_of(self._backend, self._model)
+
+        def measure(frames: Floats) -> tuple[Floats, Profile]:
+            vectors = extractor.extract([frames])
+            return vectors[0], extractor.profile(frames, vectors)
+
+        return thread_map(measure, (next(own.batches([row]))[0][1] for own, row in map(self._places.__getitem__, rows)))
+
+    def put_model(self, writer: Writer) -> None:
+        writer.embed(self._model.kind, self._model)
+
+
+# By the name in a lineage's "extractor".
+EXTRACTOR_PARTS: dict[str, Callable[[str, Archive, Mapping[str, Path]], ExtractorParts]] = {
+    "neural": NeuralParts,
+    **dict.fromkeys(CEPSTRAL_MODELS, CepstralParts),
+}
+
+
+class SystemParts:
+    """The arguments are those of pack-system. Parts that don't belong together are refused at once."""
+
+    def __init__(self, model: str, backend: Path, calibration: Path, enrol: Path, tests: Path) -> None:
+        self._backend, self._calibration = open_archive(backend, "backend"), open_archive(calibration, "calibration")
+        if (name := self._backend.lineage["extractor"]["name"]) not in EXTRACTOR_PARTS:
+            raise DataError(
+                f"{backend}: trained on {name} embeddings, which a system cannot extract from a case's audio. Train "
+                "it on those of extract-embeddings, extract-ivectors or extract-supervectors"
+            )
+        self.extractor = EXTRACTOR_PARTS[name](model, self._backend, dict(zip(SIDES, (enrol, tests), strict=True)))
+        self.archives = {"backend": self._backend, "calibration": self._calibration} | self.extractor.archives
+        self.lineage = joint_lineage(*self.archives.values())
+        with blame(calibration):
+            scored_by = {"scoring": {"backend": self._backend.digest}, "normalisation": "none"}
+            if any(self._calibration.lineage.get(key) != value for key, value in scored_by.items()):
+                raise DataError(f"not trained on the scores that score-embeddings gives with {backend}")
+            check_packable(calibrations_of(self._calibration))
+
+    def survey(self, data: DataDir | None) -> Scope:
+        """`data` has the calibration's speakers, sessions, dates and ages. Without it, the system keeps no trials."""
+        with blame(" and ".join(str(self.archives[side].path) for side in SIDES)):
+            return survey(backend_of(self._backend), self.extractor, training_speakers(self._calibration), data)
+
+    def put(self, writer: Writer, scope: Scope) -> None:
+        self.extractor.put_model(writer)
+        writer.embed("backend", self._backend)
+        writer.embed("calibration", self._calibration)
+        writer.details["judged by"] = self.extractor.profiling.name
+        put_scope(writer, scope)

@@ -1,0 +1,159 @@
+"""Why a case is refused, and what qualifies a ratio. These are facts: report/case_findings.py puts them into words.
+
+A `name` is a recording's, and `covered` is the calibration's range, as [least, most].
+"""
+
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from speaker_age.systems.casework.case import Recording
+
+
+class LapseOutside(NamedTuple):
+    years: float
+    covered: Sequence[float]
+
+
+class GenderOutside(NamedTuple):
+    gender: str
+
+
+class AgeOutside(NamedTuple):
+    name: str
+    age: float
+    covered: Sequence[float]
+
+
+class OtherAgesOutside(NamedTuple):
+    """The two ages that a lapse allows at the recording whose age is not stated."""
+
+    younger: float
+    older: float
+
+
+class BirthsDisagree(NamedTuple):
+    earliest: float
+    latest: float
+
+
+class TooLittleSpeech(NamedTuple):
+    name: str
+    seconds: float
+    needed: float
+
+
+class BandOutside(NamedTuple):
+    name: str
+    hertz: float
+    covered: Sequence[float]
+
+
+class SameAudio(NamedTuple):
+    first: Recording
+    first_time: float  # in seconds of its file
+    second: Recording
+    second_time: float
+
+
+class SecondTalker(NamedTuple):
+    name: str
+    stretches: Sequence[Sequence[float]]  # [start, end] in seconds of the file
+
+
+class TwoPeople(NamedTuple):
+    few: Sequence[Recording]
+    rest: Sequence[Recording]
+
+
+class UnlikeRecording(NamedTuple):
+    name: str
+    oddness: float
+    limit: float
+
+
+class DoubtfulLikeness(NamedTuple):
+    doubt: float
+    limit: float
+
+
+class TooFewPeople(NamedTuple):
+    people: int  # with two sessions
+    needed: int
+    gender: str | None
+
+
+class NoLikeTrials(NamedTuple):
+    speech_seconds: tuple[float, float]
+    lapse: float | None  # only if there are trials of these lengths, and none at this lapse
+
+
+class Unvalidated(Enum):
+    TOO_FEW_PEOPLE = auto()
+    AT_CHANCE = auto()
+
+
+FactOutside = LapseOutside | GenderOutside | AgeOutside | OtherAgesOutside | BirthsDisagree
+UnfitAudio = TooLittleSpeech | BandOutside | SameAudio | SecondTalker | TwoPeople | UnlikeRecording | DoubtfulLikeness
+Reason = FactOutside | UnfitAudio | TooFewPeople | NoLikeTrials | Unvalidated
+
+
+class Unsupported(Exception):
+    """The case can be read, but the system's calibration supports no ratio for it."""
+
+    def __init__(self, *reasons: Reason) -> None:
+        super().__init__(*reasons)
+        self.reasons = reasons
+
+
+def refuse_for(reasons: Iterable[Reason]) -> None:
+    if found := list(reasons):
+        raise Unsupported(*found)
+
+
+class Notice(Enum):
+    """The cautions that have no figures."""
+
+    SIMULATED = auto()
+    AT_BOUND = auto()
+    NO_TRIALS_KEPT = auto()
+    NO_LAPSE_FOLLOWS = auto()
+    SHARED_SESSION = auto()
+
+
+class PerhapsSimulated(NamedTuple):
+    """The calibration's data has an origin, and does not state whether it is simulated."""
+
+    origin: str
+
+
+class FactUnchecked(NamedTuple):
+    fact: str  # "age" or "gender"
+    is_stated: bool  # by the case; then it is the calibration's that is unknown
+
+
+class OtherAgeDoubtful(NamedTuple):
+    age: float
+
+
+class LapseExtrapolated(NamedTuple):
+    shortest: float  # of the trials
+
+
+class LessSpeech(NamedTuple):
+    side: str
+    seconds: float
+    shortest: float  # of the trials
+
+
+class MoreSessions(NamedTuple):
+    of_case: int
+    of_trials: int
+
+
+class TalkersUnchecked(NamedTuple):
+    name: str
+
+
+CaseCaution = FactUnchecked | OtherAgeDoubtful | LapseExtrapolated | LessSpeech | MoreSessions | TalkersUnchecked
+Caution = Notice | PerhapsSimulated | CaseCaution
