@@ -14,6 +14,7 @@ MAX_AGE = 120
 MAX_SAMPLE_RATE = 768_000
 MAX_PIPE_BYTES = 4 << 30  # what a command in wav.scp may write
 MAX_MANIFEST_ROWS = 5_000_000
+MAX_JSON_KEYS = 1000  # distinct ones, in a manifest of JSON lines
 MAX_CASE_RECORDINGS = 20
 MAX_CASE_ROWS = 5000
 MAX_CASE_HOURS = 4  # of the audio chosen, on both sides together

@@ -12,7 +12,8 @@ import numpy as np
 
 from speaker_age.recipe import GENDER_SPELLINGS, DataError, examples, log, paths, read_lines, stage, write_manifest
 
-COLUMNS = ("id_", "session_id", "speaker_id", "gender", "vad")
+COLUMNS = ("id_", "session_id", "speaker_id", "gender", "vad", "split")
+SPLITS = ("train", "dev", "test")  # the others, such as `invalid`, are left out by the corpus's own scripts too
 BRACKETS = str.maketrans("()", "[]")  # vad is a Python list, which may hold tuples
 ORIGIN = "VoxPopuli (Wang et al. 2021)"
 
@@ -21,9 +22,9 @@ ORIGIN = "VoxPopuli (Wang et al. 2021)"
 class Segment:
     speaker: str
     gender: str
-    event: str  # the sitting's id, which starts with its date
+    event: str  # the event's id, which starts with its date
     name: str
-    spans: list[tuple[float, float]]  # in the sitting's recording
+    spans: list[tuple[float, float]]  # in the event's recording
 
     @property
     def day(self) -> str:
@@ -35,7 +36,7 @@ class Segment:
 
 
 def read_segments(table: Path) -> Iterator[Segment]:
-    """Those whose speaker is known."""
+    """The valid ones whose speaker is known."""
     reader = csv.DictReader((f"{line}\n" for _, line in read_lines(table)), delimiter="|")
     try:
         if missing := [name for name in COLUMNS if name not in (reader.fieldnames or ())]:
@@ -43,7 +44,7 @@ def read_segments(table: Path) -> Iterator[Segment]:
         for row in reader:
             if None in row.values() or not re.match(r"\d{8}-[\w-]+$", row["session_id"]):
                 raise ValueError("the row is cut short, or its session_id doesn't start with a date")
-            if row["speaker_id"] not in ("", "None"):
+            if row["speaker_id"] not in ("", "None") and row["split"] in SPLITS:
                 spans = [(float(start), float(end)) for start, end, *_ in json.loads(row["vad"].translate(BRACKETS))]
                 gender = GENDER_SPELLINGS.get(row["gender"].lower(), "")
                 yield Segment(row["speaker_id"], gender, row["session_id"], f"{row['session_id']}-{row['id_']}", spans)
@@ -52,7 +53,7 @@ def read_segments(table: Path) -> Iterator[Segment]:
 
 
 def audio_rows(segment: Segment, root: Path, language: str) -> list[dict[str, object]]:
-    """The cut file if there is one, else spans of the sitting's recording; nothing if neither is there."""
+    """The cut file if there is one, else spans of the event's recording; nothing if neither is there."""
     year = segment.event[:4]
     if (cut := root / "transcribed_data" / language / year / f"{segment.name}.ogg").is_file():
         return [{"path": cut, "start": "", "end": "", "recording": ""}]
@@ -74,8 +75,8 @@ def command(
 ) -> None:
     """Write a manifest from a copy of VoxPopuli.
 
-    VOXPOPULI holds transcribed_data/LANGUAGE/asr_LANGUAGE.tsv.gz, and the segments beside it or the sittings in
-    raw_audios/original. A person's day is one session.
+    VOXPOPULI holds transcribed_data/LANGUAGE/asr_LANGUAGE.tsv.gz, and the segments beside it or the events in
+    raw_audios/original. A person's day is one session. Only the splits train, dev and test are used.
 
     Example: speaker-age local/voxpopuli_manifest.py --language de corpora/voxpopuli voxpopuli.csv
     """
@@ -100,7 +101,14 @@ def command(
         for index in np.unique(np.linspace(0, len(dated) - 1, days).round().astype(int)):
             day = dated[index]
             for segment in sorted(by_day[day], key=lambda segment: -segment.seconds)[:per_day]:
-                labels = {"speaker": speaker, "gender": gender, "date": day, "session": day, "origin": ORIGIN}
+                labels = {
+                    "speaker": speaker,
+                    "gender": gender,
+                    "date": day,
+                    "session": day,
+                    "origin": ORIGIN,
+                    "simulated": 0,
+                }
                 rows += [audio | labels for audio in audio_rows(segment, root, language)]
     write_manifest(manifest_path, rows)
     log.info("%s: %d people", manifest_path, len(by_speaker))

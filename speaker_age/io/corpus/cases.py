@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from speaker_age import limits
-from speaker_age.errors import DataError, blame, log, raise_problems
-from speaker_age.io.audio.spans import Span, check_spans, read_spans
-from speaker_age.io.corpus import manifest, values
-from speaker_age.io.corpus.dates import date_columns
+from speaker_age.errors import DataError, raise_problems
+from speaker_age.io.audio.spans import Span, read_spans
+from speaker_age.io.corpus import manifest
+from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader, file_seconds
+from speaker_age.io.corpus.user_table import Grid, Table, open_sheet
 from speaker_age.io.digests import file_sha256, file_state
-from speaker_age.io.formats.sheets import open_sheet
+from speaker_age.io.formats.titles import Choices, Columns
 from speaker_age.systems.casework.case import SIDES, Case, Recording
 
-TITLES = {"side": "| role", "date": f"year {manifest.TITLES['year']}"} | {
-    name: manifest.TITLES[name] for name in ("path", "start", "end", "channel", "age", "gender", "session")
+TITLES = {"side": "| role", **SPAN_TITLES} | {
+    name: manifest.TITLES[name] for name in ("date", "age", "gender", "session")
 }
 FACTS = ("date", "age", "session")  # of a recording
 
@@ -38,11 +39,11 @@ def read_case(
     path: Path,
     rates: Sequence[int],
     channel: str | None = None,
-    chosen: Mapping[str, str] | None = None,
+    choices: Choices | None = None,
     date_order: str | None = None,
 ) -> Case:
     """`rates` are the least and most that the system takes. `channel` serves the rows that choose none."""
-    rows = _read_rows(path, channel, chosen or {}, date_order)
+    rows = _read_rows(path, channel, choices or Choices(), date_order)
     problems = [f"no row has the side {side}" for side in SIDES if all(row["side"] != side for row in rows)]
     if len(genders := {row["gender"] for row in rows} - {None}) > 1:
         problems.append("the rows state two genders, and a ratio is of speakers of one gender")
@@ -60,35 +61,27 @@ def read_case(
     return Case(read_exhibits(exhibits, rates), next(iter(genders), None))
 
 
-def _read_rows(
-    path: Path, channel: str | None, chosen: Mapping[str, str], date_order: str | None
-) -> list[dict[str, Any]]:
+def _read_rows(path: Path, channel: str | None, choices: Choices, date_order: str | None) -> list[dict[str, Any]]:
     problems: list[str] = []
-    sheet = open_sheet(path, TITLES, ["side", "path"], chosen, log.warning)
-    records = sheet.rows(problems)
-    if len(records) > limits.MAX_CASE_ROWS:
-        raise DataError(f"{path}: more rows than the limit of {limits.MAX_CASE_ROWS}")
-    problems += sheet.ambiguous_numbers(
-        [(line, cells[name]) for line, cells in records for name in ("start", "end") if name in cells]
-    )
-    with blame(path):
-        texts = {"date": dict.fromkeys(cells.get("date", "") for _, cells in records)}
-        dates = date_columns(texts, {"date": "date"} | sheet.found_titles(), date_order)["date"]
+    columns = Columns(TITLES, choices)
+    table = Table(Grid.read(open_sheet(path, columns, ["side", "path"]), limits.MAX_CASE_ROWS, problems), columns)
+    table.refuse_unknown_figures()
+    by_column = table.parsers(date_order, problems)
+    spans = SpanReader(table, by_column, path.parent.resolve())
     parsers: Mapping[str, Callable[[str], Any]] = {
         "side": _parse_side,
-        "date": dates.parse,
-        "age": values.parse_age,
+        **{name: by_column[name] for name in ("date", "age")},
         **{name: manifest.PARSERS[name] for name in ("gender", "session")},
     }
     rows = []
-    for line, cells in records:
+    for line, cells in table.records():
         try:
-            span = manifest.parse_span(cells, path.parent.resolve())
+            span = spans.read(cells)
             row = {name: parse(cells.get(name, "")) for name, parse in parsers.items()}
             rows.append(row | {"line": line, "cells": cells, "span": replace(span, channel=span.channel or channel)})
         except DataError as error:
             problems.append(f"line {line}: {error}")
-    raise_problems([f"{path}: {problem}" for problem in problems])
+    raise_problems([f"{path}: {problem}" for problem in problems], table.advice())
     return rows
 
 
@@ -132,10 +125,7 @@ def read_exhibits(exhibits: Sequence[Exhibit], rates: Sequence[int]) -> list[Rec
 def _file_seconds(source: str) -> float:
     if Path(source).exists() and not Path(source).is_file():
         raise DataError(f"{source}: not a regular file, so it cannot be read again for its SHA-256")
-    (seconds,) = check_spans([Span(source, channel="1")], 1)
-    if isinstance(seconds, DataError):
-        raise seconds
-    return float(seconds)
+    return file_seconds(source)
 
 
 def _read(exhibit: Exhibit, seconds: float, state: object, lowest: int, rate: int) -> Recording:

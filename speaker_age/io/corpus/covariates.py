@@ -1,7 +1,7 @@
 """Covariates: whatever else a user knows of each recording, such as its medium. The table utt2medium holds that one."""
 
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from speaker_age.errors import log
@@ -62,6 +62,14 @@ def read_covariates(folder: Path, utterances: Collection[str]) -> dict[str, dict
                 name: known[text] for name, text in table.items() if text in known
             }
     return covariates
+
+
+def shared_covariates(parts: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """Of something that is made of several parts: the values on which all parts that have one agree."""
+    stated: dict[str, set[str]] = {}
+    for name, value in (item for part in parts for item in part.items()):
+        stated.setdefault(name, set()).add(value)
+    return {name: min(found) for name, found in stated.items() if len(found) == 1}
 
 
 def covariate_tables(covariates: Mapping[str, Mapping[str, str]]) -> dict[str, dict[str, str]]:

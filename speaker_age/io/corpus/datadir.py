@@ -17,8 +17,10 @@ from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus import values
 from speaker_age.io.corpus.covariates import covariate_tables, read_covariates
 from speaker_age.io.corpus.dates import ORDERS, DateColumn, OrderUnknown
+from speaker_age.io.formats.sheets import Sheet
 from speaker_age.io.formats.tables import read_table, scan_table
 from speaker_age.io.formats.text import text_blocks
+from speaker_age.io.formats.titles import Columns
 from speaker_age.io.ownership import Ledger
 from speaker_age.protocol.labels import DataDir, group_keys
 
@@ -250,9 +252,16 @@ def audio_tables(utterances: Sequence[Utterance]) -> dict[str, dict[str, str]]:
 
 
 def write_data_dir(
-    path: Path, tables: Mapping[str, Mapping[str, str]], origin: str = "", texts: Mapping[str, str] | None = None
+    path: Path,
+    tables: Mapping[str, Mapping[str, str]],
+    origin: str = "",
+    texts: Mapping[str, str] | None = None,
+    source: Path | None = None,
 ) -> bool:
-    """Write the tables that aren't empty, and spk2utt, and say whether anything changed. Other files stay."""
+    """Write the tables that aren't empty, and spk2utt, and say whether anything changed. Other files stay.
+
+    Tables that are the only copy of a `source` that is gone, such as a rotated log, are not replaced.
+    """
     spk2utt = {speaker: " ".join(ids) for speaker, ids in group_keys(tables["utt2spk"]).items()}
     contents = {
         name: "".join(f"{key} {table[key]}\n" for key in sorted(table)).encode()
@@ -262,7 +271,7 @@ def write_data_dir(
     contents |= {name: text.encode() for name, text in (texts or {}).items()}
     if origin:
         contents["origin"] = f"{origin}\n".encode()
-    return Ledger(path, key_file="utt2spk").write(contents)
+    return Ledger(path, key_file="utt2spk", source=source).write(contents)
 
 
 def read_times(path: Path) -> dict[str, tuple[float, float]]:
@@ -274,3 +283,25 @@ def read_times(path: Path) -> dict[str, tuple[float, float]]:
                 raise DataError(f"{text!r} is not a start and an end in seconds")
             times[name] = values.parse_seconds(words[0]), values.parse_seconds(words[1])
     return times
+
+
+def read_genders(path: Path) -> dict[str, str]:
+    """From spk2gender, or from a table with a column gender, such as vox1_meta.csv. Unknown genders have no entry.
+
+    The speakers are in the column speaker if there is one, and otherwise in the first.
+    """
+    titles = {"speaker": "speaker_id spk spk_id", "gender": "sex"}
+    sheet = Sheet(path, Columns(titles, is_header=lambda found, *_: "gender" in found))
+    problems = [f"more than one column could be the {name}: {examples(both)}" for name, both in sheet.doubts.items()]
+    if not sheet.titles and sheet.width != 2:
+        raise DataError(f"{path}: needs lines such as `id10001 m`, or a header that names a column gender")
+    stated: dict[str, str | None] = {}
+    for block in sheet.blocks:
+        for line, cells in sheet.records(*block, problems.append):
+            speaker = "_".join(cells[sheet.places.get("speaker", 0)].split())
+            with blame(f"{path}: line {line}"):
+                gender = values.parse_gender(cells[sheet.places.get("gender", 1)])
+            if stated.setdefault(speaker, gender) != gender:
+                problems.append(f"line {line}: {speaker} has another gender above")
+    raise_problems([f"{path}: {problem}" for problem in problems])
+    return {speaker: gender for speaker, gender in stated.items() if gender}

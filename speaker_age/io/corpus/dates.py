@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterable, Mapping
 
 from speaker_age.errors import DataError
 from speaker_age.io.corpus.values import NUMBER, YEARS, is_unknown
+from speaker_age.io.formats.text import SERIAL_ZERO
 
 DAY_FIRST, MONTH_FIRST = ORDERS = ("day-first", "month-first")
 CHOOSE_BY_OPTION = f"give --date-order {DAY_FIRST} or --date-order {MONTH_FIRST}"
 EXPECTED = "a year such as 1974 or 1974.5, or a date such as 1974-06-30"
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:size]: month for month, name in enumerate(MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
-SERIALS, SERIAL_ZERO = range(YEARS.stop, 73_051), datetime.date(1899, 12, 30)  # a spreadsheet's days, 1906 to 2099
+SERIALS = range(YEARS.stop, 73_051)  # a spreadsheet's days, 1906 to 2099
 UNIX_ZERO, DAY_SECONDS = datetime.date(1970, 1, 1), 86_400
 
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -102,7 +103,13 @@ def _refuse_half_converted(texts: Iterable[str]) -> None:
 class DateColumn:
     """Reads the dates of one column. `choose` tells the user how to give `order`."""
 
-    def __init__(self, texts: Collection[str], order: str | None = None, choose: str = CHOOSE_BY_OPTION) -> None:
+    def __init__(
+        self,
+        texts: Collection[str],
+        order: str | None = None,
+        choose: str = CHOOSE_BY_OPTION,
+        serial_zero: datetime.date = SERIAL_ZERO,
+    ) -> None:
         _refuse_half_converted(texts)
         shown = {} if order else _orders_shown(texts)
         if len(shown) > 1:
@@ -111,6 +118,7 @@ class DateColumn:
                 "best as 1974-06-30"
             )
         self.order, self._choose = order or next(iter(shown), None), choose
+        self._serial_zero = serial_zero
         self.marks = {match["mark"] for text in texts if (match := TWO_WAYS.fullmatch(_plain(text)))}
         self._has_years = any(YEARS.start <= _number(text) < YEARS.stop for text in texts)  # then 19744 is a slip
 
@@ -132,7 +140,7 @@ class DateColumn:
     def _date(self, text: str, number: float) -> datetime.date:
         plain = _plain(text)
         if SERIALS.start <= number < SERIALS.stop and not self._has_years and text[0] != "0":  # 041225 is no serial
-            return SERIAL_ZERO + datetime.timedelta(int(number))
+            return self._serial_zero + datetime.timedelta(int(number))
         for seconds in (number, number / 1000):
             if 5e8 < seconds < time.time() + DAY_SECONDS:  # Unix time, from 1985
                 return UNIX_ZERO + datetime.timedelta(seconds // DAY_SECONDS)
@@ -153,13 +161,16 @@ class DateColumn:
 
 
 def date_columns(
-    columns: Mapping[str, Collection[str]], titles: Mapping[str, str], order: str | None = None
+    columns: Mapping[str, Collection[str]],
+    titles: Mapping[str, str],
+    order: str | None = None,
+    serial_zero: datetime.date = SERIAL_ZERO,
 ) -> dict[str, DateColumn]:
     """Of one table. A title such as (DD/MM/YYYY), or another column written with the same marks, may tell the order."""
     readers = {}
     for name, texts in columns.items():
         try:
-            readers[name] = DateColumn(texts, order)
+            readers[name] = DateColumn(texts, order, serial_zero=serial_zero)
         except DataError as error:
             raise DataError(f"the column {titles[name]}: {error}") from None
         if not readers[name].order and (form := re.search(r"(dd\W?mm|mm\W?dd)\W?yy", titles[name].lower())):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from speaker_age.errors import DataError, examples
-from speaker_age.io.audio.spans import Span, check_spans
 from speaker_age.io.corpus.manifest import Row
+from speaker_age.io.corpus.row_spans import file_seconds
 
 
 def _sort_alike(rows: Sequence[Row]) -> bool:
@@ -35,11 +35,10 @@ def with_known_ends(rows: Sequence[Row], problems: list[str]) -> list[Row]:
         return list(rows)
     ends = {}
     for source in dict.fromkeys(span.source for span in spans if span.end is None):
-        (seconds,) = check_spans([Span(source, channel="1")], 1)
-        if isinstance(seconds, DataError):
-            problems.append(str(seconds))
-        else:
-            ends[source] = seconds
+        try:
+            ends[source] = file_seconds(source)
+        except DataError as error:
+            problems.append(str(error))
     ended = list(rows)
     for index, row in enumerate(rows):
         if (span := row.span) and span.end is None and span.source in ends:

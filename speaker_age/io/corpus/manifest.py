@@ -2,34 +2,41 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from speaker_age import limits
-from speaker_age.errors import DataError, blame, examples, log, raise_problems
-from speaker_age.io.audio.sources import check_listable
+from speaker_age.errors import DataError, examples, log, raise_problems
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus import values
-from speaker_age.io.corpus.dates import OrderUnknown, date_columns
-from speaker_age.io.formats.sheets import Record, Sheet, list_titles, open_sheet
+from speaker_age.io.corpus.covariates import shared_covariates
+from speaker_age.io.corpus.dates import OrderUnknown
+from speaker_age.io.corpus.json_lines import read_json_lines
+from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader
+from speaker_age.io.corpus.user_table import COVARIATE, TIMES, Grid, Table, open_sheet, require_columns
+from speaker_age.io.formats.titles import Choices, Columns, list_titles
+from speaker_age.protocol.labels import DataDir
 
 TITLES = {  # what else a column may be called
-    "path": "file filename filepath wav | audio audio_file audio_path wav_file wav_path",
+    **SPAN_TITLES,
     "speaker": "speaker_id spk | spk_id speaker_name client_id | name subject subject_id participant participant_id "
     "person person_id",
-    "gender": "sex",
+    "gender": "sex | speaker_gender speaker_sex",
     "role": "",
     "age": "| age_at_recording speaker_age age_years",
-    "year": "date | recording_date recording_year date_recorded recorded date_of_recording session_date "
-    "recorded_on year_of_recording year_recorded",
+    "date": "| recording_date date_recorded date_of_recording session_date recorded recorded_on rec_date | year "
+    "| recording_year year_of_recording year_recorded",
     "birth_year": "year_of_birth | dob date_of_birth birth_date birthday born yob",
-    "session": "| session_id",
-    **dict.fromkeys(("id", "control", "origin", "start", "end", "channel", "recording"), ""),
+    "session": "| session_id session_no session_number session_name",
+    **dict.fromkeys(("id", "control", "origin", "recording"), ""),
 }
-DATES = ("year", "birth_year")
+REQUIRED = ("speaker", "path or id")
+
+Record = tuple[int, dict[str, str]]  # a line's number, and its cells by column
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,7 @@ class Row:
     control: bool = False
     origin: str = ""
     session: str = ""
+    covariates: Mapping[str, str] = field(default_factory=dict)
 
 
 def as_id(name: str) -> str:
@@ -59,47 +67,38 @@ PARSERS: Parsers = {
     "speaker": as_id,
     "gender": values.parse_gender,
     "role": values.parse_role,
-    "age": lambda text: None if values.AGE_BAND.fullmatch(text) else values.parse_age(text),
     "control": values.parse_flag,
     "session": lambda text: "" if values.is_unknown(text) else as_id(text),
     "origin": lambda text: " ".join(text.split()),
 }
 
 
-def _locate(text: str, folder: Path) -> str:
-    if not text:
-        raise DataError("the path is blank")
-    for spelling in (text, text.replace("\\", "/")):
-        path = folder / os.path.expanduser(spelling)  # noqa: PTH111 (Path's raises for an unknown user)
-        if os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
-            return check_listable(str(path))
-    raise DataError(f"{folder / text}: no such file; a path is absolute, or relative to the manifest")
-
-
 def _name_after_files(records: Sequence[Record]) -> int:
-    """Give rows without an id their file's name, after as many folders as tell the files apart. Returns how many."""
+    """Give rows without an id their file's name, after as many folders as tell the files apart. Returns how many.
+
+    Where several such rows are parts of one file, each id ends in its part's channel and start.
+    """
     unnamed = [cells for _, cells in records if not cells.get("id") and values.is_unknown(cells.get("recording", ""))]
     paths = {text: PurePosixPath(text.replace("\\", "/")) for text in (cells.get("path", "") for cells in unnamed)}
     places = {text: (*(part for part in path.parts[:-1] if part != "/"), path.stem) for text, path in paths.items()}
     files = set(places.values())
     depth = next(depth for depth in count(1) if len({place[-depth:] for place in files}) == len(files))
+    rows_of = Counter(cells.get("path", "") for cells in unnamed)
     for cells in unnamed:
-        cells["id"] = "-".join(places[cells.get("path", "")][-depth:])
+        text = cells.get("path", "")
+        part = [cells[name] for name in ("channel", "start") if cells.get(name) and rows_of[text] > 1]
+        cells["id"] = "-".join([*places[text][-depth:], *part])
     return depth - 1
 
 
-def parse_span(cells: Mapping[str, str], folder: Path) -> Span:
-    start, end = values.parse_times(cells.get("start", ""), cells.get("end", ""))
-    source, channel = _locate(cells.get("path", ""), folder), cells.get("channel", "")
-    return Span(source, start, end, None if values.is_unknown(channel) else values.parse_channel(channel))
-
-
-def _parse_row(line: int, cells: Mapping[str, str], folder: Path | None, parsers: Parsers) -> Row:
-    """`folder` is where relative paths start, or None to leave the audio out."""
+def _parse_row(
+    line: int, cells: Mapping[str, str], spans: SpanReader | None, parsers: Parsers, covariates: Mapping[str, str]
+) -> Row:
+    """Without `spans`, the audio is left out."""
     fields, faults = {}, []
     for name, parse in parsers.items():
         try:
-            fields[name] = parse(cells.get(name, ""))
+            fields["year" if name == "date" else name] = parse(cells.get(name, ""))
         except OrderUnknown:
             raise
         except DataError as error:
@@ -108,12 +107,12 @@ def _parse_row(line: int, cells: Mapping[str, str], folder: Path | None, parsers
         faults.append("the speaker is blank")
     if faults:
         raise DataError("; ".join(faults))
-    span, recording = None if folder is None else parse_span(cells, folder), cells.get("recording", "")
+    span, recording = spans.read(cells) if spans else None, cells.get("recording", "")
     joined = not values.is_unknown(recording)
     name = as_id(recording if joined else cells["id"])
     if not name:
         raise DataError("the id is blank")
-    return Row(line, name, span=span, joined=joined, **fields)
+    return Row(line, name, span=span, joined=joined, covariates=covariates, **fields)
 
 
 def _share(rows: list[Row], owner: str, names: Sequence[str], problems: list[str]) -> list[Row]:
@@ -192,63 +191,68 @@ def _lookalike_speakers(rows: Sequence[Row]) -> list[str]:
     return [" and ".join(names) for names in spellings.values() if len(names) > 1]
 
 
-def _audio_folder(path: Path, sheet: Sheet, records: Sequence[Record]) -> Path:
+def _audio_folder(table: Table) -> Path:
     """Common Voice, whose speaker is a client_id, keeps its audio under clips/."""
-    folder = path.parent.resolve()
-    if "client_id" in sheet.titles and (folder / "clips").is_dir():
-        return folder if any(os.path.lexists(folder / cells["path"]) for _, cells in records[:1]) else folder / "clips"
+    folder = table.path.parent.resolve()
+    if "client_id" in table.grid.titles and (folder / "clips").is_dir():
+        return folder if os.path.lexists(folder / table.cells["path"][0]) else folder / "clips"
     return folder
 
 
-def _note_bands_and_ids(path: Path, records: Sequence[Record], audio: bool, note: Callable[[str], object]) -> None:
-    if bands := [text for _, cells in records if values.AGE_BAND.fullmatch(text := cells.get("age", ""))]:
-        note(f"{path}: a band such as {bands[0]} gives no lapse, so {len(bands)} ages count as unknown")
+def _refuse_unused_ids(path: Path, records: Sequence[Record]) -> None:
     for line, cells in records:
         name, recording = cells.get("id", ""), cells.get("recording", "")
         if name and name != recording and not values.is_unknown(recording):
-            cause = (
+            raise DataError(
                 f"{path}: line {line}: the column recording joins rows into the utterance {recording}, so the id "
-                f"{name} would match no embedding. Keep the ids with --column session=recording, or drop them with "
+                f"{name} would name nothing. Keep the rows apart with --column session=recording, or join them with "
                 "--column id="
             )
-            if not audio:
-                raise DataError(cause)
-            note(cause)
-            return
+
+
+def _read_table(path: Path, audio: bool, choices: Choices, problems: list[str]) -> Table:
+    columns = Columns(TITLES, choices)
+    sheet = open_sheet(path, columns, REQUIRED, json_ok=True)
+    sheet.refuse_more_rows(limits.MAX_MANIFEST_ROWS)
+    if sheet.is_json:
+        grid = read_json_lines(path, sheet.blocks, audio)
+        require_columns(path, grid.titles, columns, REQUIRED)
+    else:
+        grid = Grid.read(sheet, limits.MAX_MANIFEST_ROWS, problems)
+    if audio and "path" not in columns.find(grid.titles):
+        raise DataError(
+            f"{path}: no column is called path; {list_titles(grid.titles)}. Say which it is, with --column "
+            "path=TITLE, or give --no-audio if the rows only label embeddings"
+        )
+    return Table(grid, columns, idle=() if audio else ("channel", *TIMES))
 
 
 def read_manifest(
     path: Path,
     audio: bool = True,
     note: Callable[[str], object] = lambda _: None,
-    chosen: Mapping[str, str] | None = None,
+    choices: Choices | None = None,
     date_order: str | None = None,
 ) -> list[Row]:
     """The checked rows, in the file's order. `note` hears of what is accepted but may be a slip."""
     problems: list[str] = []
-    sheet = open_sheet(path, TITLES, ["speaker", "path or id"], chosen or {}, note)
-    if audio and "path" not in sheet.places:
-        raise DataError(
-            f"{path}: no column is called path; {list_titles(sheet.titles)}. Say which it is, with --column "
-            "path=TITLE, or give --no-audio if the rows only label embeddings"
-        )
-    records = sheet.rows(problems)
-    if not records and not problems:
-        raise DataError(f"{path}: no rows below the header")
-    _note_bands_and_ids(path, records, audio, note)
+    table = _read_table(path, audio, choices or Choices(), problems)
+    records, covariates = list(table.records()), table.covariates()
+    _refuse_unused_ids(path, records)
     if _name_after_files(records):
         log.info("%s: files share a name, so the ids start with the files' folders", path)
-    times = [(line, cells[name]) for line, cells in records for name in ("start", "end") if name in cells]
-    problems += [*sheet.ambiguous_numbers(times), *_merged_speakers(records)]
-    dated = {name: dict.fromkeys(cells[name] for _, cells in records) for name in DATES if name in sheet.places}
-    with blame(path):
-        dates = date_columns(dated, sheet.found_titles(), date_order)
-    parsers = PARSERS | {name: column.parse for name, column in dates.items()}
-    folder = _audio_folder(path, sheet, records) if audio else None
+    if bands := list(filter(values.AGE_BAND.fullmatch, table.cells.get("age", ()))):
+        note(f"{path}: a band such as {bands[0]} gives no lapse, so {len(bands)} ages count as unknown")
+    problems += _merged_speakers(records)
+    by_column = table.parsers(date_order, problems)
+    parsers = PARSERS | {name: by_column[name] for name in ("date", "birth_year")}
+    parsers["age"] = lambda text: None if values.AGE_BAND.fullmatch(text) else by_column["age"](text)
+    spans = SpanReader(table, by_column, _audio_folder(table)) if audio else None
     rows = []
-    for line, cells in records:
+    for index, (line, cells) in enumerate(records):
+        known = {name: value for name, column in covariates.items() if (value := column[index])}
         try:
-            rows.append(_parse_row(line, cells, folder, parsers))
+            rows.append(_parse_row(line, cells, spans, parsers, known))
         except OrderUnknown as error:
             raise DataError(f"{path}: line {line}: {error}") from None
         except DataError as error:
@@ -261,7 +265,7 @@ def read_manifest(
             rows[index] = _with_age(row, has_roles)
         except DataError as error:
             problems.append(f"line {row.line}: {error}")
-    raise_problems([f"{path}: {problem}" for problem in problems])
+    raise_problems([f"{path}: {problem}" for problem in problems], table.advice())
     if nobody := sorted({row.speaker for row in rows if values.is_unknown(row.speaker)}):
         note(f"{path}: all rows of the speaker {examples(nobody)} count as one person's; remove them if they are not")
     if lookalikes := _lookalike_speakers(rows):
@@ -269,9 +273,39 @@ def read_manifest(
     return rows
 
 
+def labels_of(rows: Sequence[Row]) -> DataDir:
+    """What the rows say of their utterances and speakers, apart from the audio."""
+    parts: dict[str, list[Mapping[str, str]]] = {}
+    for row in rows:
+        if row.covariates:
+            parts.setdefault(row.id, []).append(row.covariates)
+    covariates: dict[str, dict[str, str]] = {}
+    for utterance, own in parts.items():
+        for name, value in shared_covariates(own).items():
+            covariates.setdefault(name, {})[utterance] = value
+    return DataDir(
+        utt2spk={row.id: row.speaker for row in rows},
+        spk2gender={row.speaker: row.gender for row in rows if row.gender},
+        spk2role={row.speaker: row.role for row in rows if row.role},
+        utt2age={row.id: row.age for row in rows if row.age},
+        utt2date={row.id: row.year for row in rows if row.year},
+        utt2session={row.id: row.session for row in rows if row.session},
+        controls=frozenset(row.id for row in rows if row.control),
+        origin="; ".join(sorted({row.origin for row in rows if row.origin})),
+        covariates=covariates,
+    )
+
+
+def covariate_cells(covariates: Mapping[str, str]) -> dict[str, str]:
+    """For a row of a manifest, under titles that cannot be taken for any other column's."""
+    return {COVARIATE + name: value for name, value in covariates.items()}
+
+
 def row_cells(row: Row) -> dict[str, object]:
     """The cells from which read_manifest gives this row again, wherever the manifest lies."""
-    cells = {name: getattr(row, name) for name in (*PARSERS, *DATES)} | {"recording" if row.joined else "id": row.id}
+    cells = {name: getattr(row, name) for name in (*PARSERS, "age", "year", "birth_year")}
+    cells["recording" if row.joined else "id"] = row.id
+    cells |= covariate_cells(row.covariates)
     if span := row.span:
         cells |= {"path": span.source, "start": span.start, "end": span.end, "channel": span.channel}
     return {name: value for name, value in cells.items() if value}

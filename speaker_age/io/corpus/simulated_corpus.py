@@ -17,9 +17,8 @@ AUDIO, MANIFEST = "audio", "manifest.csv"
 class CorpusWriter:
     staging: Path  # with an empty AUDIO folder
     origin: str
-    rows: list[dict[str, object]] = field(
-        default_factory=list
-    )  # the caller fills this, in an order that threads don't decide
+    # The caller fills this, in an order that threads don't decide.
+    rows: list[dict[str, object]] = field(default_factory=list)
 
     def save(self, recording: Take, speaker: str, gender: str, role: str) -> dict[str, object]:
         """Write the audio, and return its row of the manifest. Thread-safe."""
@@ -37,4 +36,5 @@ class CorpusWriter:
             "age": recording.age,
             "control": int(recording.is_control),
             "origin": self.origin,
+            "simulated": 1,
         }

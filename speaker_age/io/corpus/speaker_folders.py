@@ -6,18 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from speaker_age.errors import DataError, examples, raise_problems
-from speaker_age.io.audio.sources import RAW_FORMATS, check_listable
+from speaker_age.io.audio.sources import check_listable
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus.manifest import Row, as_id
-from speaker_age.io.formats.sheets import EXPORT_LHOTSE
+from speaker_age.io.corpus.other_columns import AUDIO_SUFFIXES
 
-AUDIO_SUFFIXES = {
-    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph", ".nist", ".wv1", ".wv2"),
-    *(".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".rf64"),
-    *(".m4a", ".aac", ".wma", ".amr", ".mp4", ".webm", ".3gp", ".3gpp", ".3ga", ".3g2", ".awb", ".m4b", ".mov"),
-    *(".mka", ".mkv", ".weba", ".spx", ".mp2", ".ac3", ".wv", ".ape", ".dss"),
-    *RAW_FORMATS,
-}
 CORPUS_PART = re.compile(
     r"(train(ing)?|test(ing)?|dev(elopment)?|val(id|idation)?|eval(uation)?|enroll?(ment)?|wavs?|flac|audio|clips|data"
     r"|recordings|speakers|(fe)?male|(wo)?men)([-_. ].*|\d+)?",
@@ -55,8 +48,11 @@ def read_speaker_folders(folder: Path, note: Callable[[str], object] = lambda _:
     root = folder.resolve()
     files = [file for file in visible_files(root) if file.suffix.lower() in AUDIO_SUFFIXES]
     if not files:
-        cure = "Expected SPEAKER/NAME.wav or the like, or give a manifest"
-        raise DataError(f"{folder}: holds no audio files. {EXPORT_LHOTSE if any(root.glob('*.jsonl*')) else cure}")
+        manifests = [file.name for pattern in ("*supervisions*.jsonl*", "*cuts*.jsonl*") for file in root.glob(pattern)]
+        example = f", such as {folder / min(manifests)}" if manifests else ""
+        raise DataError(
+            f"{folder}: holds no audio files. Expected SPEAKER/NAME.wav or the like, or give a manifest{example}"
+        )
     _check_level(folder, [file.relative_to(root).parts for file in files], note)
     problems = []
     if loose := [file.name for file in files if file.parent == root]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 
 from speaker_age import limits
 from speaker_age.errors import DataError
@@ -21,6 +22,7 @@ ROLE_SPELLINGS = {role: role for role in ROLES} | {"aging": "ageing", "imposter"
 FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y"), True) | dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
 YEARS = range(1800, 2200)
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
+CLOCK = re.compile(r"\d{1,4}(:[0-5]\d){1,2}([.,]\d{1,9})?", re.ASCII)  # 1:02:03.5, or 62:03.5
 
 
 def is_unknown(text: str) -> bool:
@@ -38,27 +40,40 @@ def format_number(number: float) -> str:
     return f"{number:.6f}".rstrip("0").rstrip(".")
 
 
-def parse_age(text: str) -> float | None:
-    age = 0 if is_unknown(text) else parse_number(text, "an age in years (an unknown age is NA)")
+def parse_age(text: str, years_each: float = 1) -> float | None:
+    what = "an age in years" if years_each == 1 else "an age"
+    age = 0 if is_unknown(text) else years_each * parse_number(text, f"{what} (an unknown age is NA)")
     if not 0 <= age <= limits.MAX_AGE:
         hint = "is it a year?" if int(age) in YEARS else "an unknown age is NA"
         raise DataError(f"the age {text} is not between 0 and {limits.MAX_AGE}; {hint}")
     return age or None
 
 
-def parse_seconds(text: str) -> float:
-    seconds = parse_number(text, "a time in seconds")
+def parse_seconds(text: str, seconds_each: float = 1) -> float:
+    """A number, or a time as a player shows it."""
+    if CLOCK.fullmatch(text):
+        parts = reversed(text.replace(",", ".").split(":"))
+        seconds = round(sum(float(part) * 60**place for place, part in enumerate(parts)), 9)
+    elif seconds_each == 1:
+        seconds = parse_number(text, "a time in seconds")
+    else:
+        seconds = round(seconds_each * parse_number(text, "a number"), 9)
     if not 0 <= seconds <= 3600 * limits.MAX_RECORDING_HOURS:
         raise DataError(f"the time {text} is not between 0 s and {limits.MAX_RECORDING_HOURS} hours")
     return seconds
 
 
-def parse_times(start_text: str, end_text: str) -> tuple[float, float | None]:
+def parse_times(
+    start_text: str,
+    end_text: str,
+    parse_start: Callable[[str], float] = parse_seconds,
+    parse_end: Callable[[str], float] = parse_seconds,
+) -> tuple[float, float | None]:
     """A start and an end. As in Kaldi, an end of -1 is the end of the recording."""
-    start = 0.0 if is_unknown(start_text) else parse_seconds(start_text)
-    end = None if is_unknown(end_text) or re.fullmatch(r"-1([.,]0*)?", end_text) else parse_seconds(end_text)
+    start = 0.0 if is_unknown(start_text) else parse_start(start_text)
+    end = None if is_unknown(end_text) or re.fullmatch(r"-1([.,]0*)?", end_text) else parse_end(end_text)
     if end is not None and end <= start:
-        raise DataError(f"the end, {end_text}, is not after the start, {start:g}")
+        raise DataError(f"the end, {end_text}, is not after the start, {start_text or 0}")
     return start, end
 
 

@@ -1,22 +1,21 @@
 """A verifier's log, with a row for each attempt, as scores, trials and labels. See docs/inputs.md."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from speaker_age import limits
-from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.errors import DataError, blame
+from speaker_age.arrays import Bools, Floats
+from speaker_age.errors import DataError
 from speaker_age.io.corpus import manifest, values
-from speaker_age.io.corpus.dates import date_columns
+from speaker_age.io.corpus.user_table import Grid, Table, open_sheet
 from speaker_age.io.formats.columns import Rows
 from speaker_age.io.formats.names import NameColumn
 from speaker_age.io.formats.score_column import ScoreColumn
-from speaker_age.io.formats.sheets import open_sheet
-from speaker_age.io.formats.trial_columns import LABEL_TITLES, SCORE_TITLES
+from speaker_age.io.formats.titles import Choices, Columns
+from speaker_age.io.formats.trial_columns import LABEL_TITLES, SCORE_TITLES, names_distances
 from speaker_age.io.formats.trial_lists import parse_labels
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
@@ -37,46 +36,52 @@ TITLES = {  # what else a column may be called
     "birth_year": manifest.TITLES["birth_year"],
 }
 REQUIRED = ("user", "date", "enrolment_date", "score")
-DATES = ("date", "enrolment_date", "birth_year")
 LABEL_FORM = "write target or nontarget, for who really spoke; or leave the labels out with --column label="
 
 
-@dataclass(frozen=True)
-class _Column:
+def _parse_column(cells: Sequence[str], parse: Callable[[str], Any], name: str, rows: Rows) -> list[Any]:
     """Each distinct cell is parsed once."""
-
-    texts: Sequence[str]
-    index: Ints  # [N], into `texts`
-
-    def parse(self, parse: Callable[[str], Any], name: str, rows: Rows, required: bool = False) -> list[Any]:
-        parsed = []
-        for number, text in enumerate(self.texts):
-            try:
-                parsed.append(parse(text))
-                if required and not parsed[-1]:
-                    raise DataError("it is blank or unknown; fill it in, or remove the row")
-            except DataError as error:
-                raise rows.error(int((self.index == number).argmax()), f"{name}: {error}") from None
-        return [parsed[number] for number in self.index.tolist()]
+    parsed = dict.fromkeys(cells)
+    for text in parsed:
+        try:
+            parsed[text] = parse(text)
+            if name in REQUIRED and not parsed[text]:
+                raise DataError("it is blank or unknown; fill it in, or remove the row")
+        except DataError as error:
+            raise rows.error(cells.index(text), f"{name}: {error}") from None
+    return list(map(parsed.get, cells))
 
 
-def _read_columns(rows: Rows) -> tuple[dict[str, _Column], Floats, Bools | None]:
-    names = list(rows.sheet.places)
-    columns = {name: NameColumn() for name in names if name not in ("score", "label")}
+def _read_columns(rows: Rows) -> tuple[list[list[str]], Floats, Bools | None]:
+    """The text of each column, the scores and the labels. The text of those last two is left empty."""
+    score_place, label_place = rows.sheet.places["score"], rows.sheet.places.get("label")
+    columns = {place: NameColumn() for place in rows.places if place not in (score_place, label_place)}
     scores, labels = ScoreColumn(rows, "", infinite=True), []
     for fields in rows:
-        block, first_row = dict(zip(names, fields, strict=True)), len(rows) - len(fields[0])
+        first_row = len(rows) - len(fields[0])
         if len(rows) > limits.MAX_MANIFEST_ROWS:
             raise DataError(f"{rows.path}: more rows than the limit of {limits.MAX_MANIFEST_ROWS}")
-        scores.add(first_row, block["score"])
-        if "label" in block:
-            labels.append(parse_labels(block["label"], rows, first_row, LABEL_FORM, is_sure=True))
-        for name, column in columns.items():
-            column.add(block[name])
+        scores.add(first_row, fields[score_place])
+        if label_place is not None:
+            labels.append(parse_labels(fields[label_place], rows, first_row, LABEL_FORM, is_sure=True))
+        for place, column in columns.items():
+            column.add(fields[place])
     if not len(rows):
         raise DataError(f"{rows.path}: no rows below the header")
-    read = {name: _Column(*column.finish()) for name, column in columns.items()}
-    return read, scores.finish(), np.concatenate(labels) if labels else None
+    cells: list[list[str]] = [[] for _ in rows.places]
+    for place, column in columns.items():
+        texts, index = column.finish()
+        cells[place] = list(map(list(texts).__getitem__, index.tolist()))
+    return cells, scores.finish(), np.concatenate(labels) if labels else None
+
+
+def _refuse_unchecked_distances(table: Table, is_target: Bools | None) -> None:
+    """With targets and non-targets, the later stages see the direction for themselves."""
+    if names_distances(title := table.titles["score"]) and (is_target is None or is_target.all()):
+        raise DataError(
+            f"{table.path}: the column {title} holds distances, but a higher score must mean the same speaker. Give "
+            "--negate, and give later stages the negative of the verifier's threshold"
+        )
 
 
 def _by_user(users: Sequence[str], stated: Sequence[Any], name: str, rows: Rows) -> dict[str, Any]:
@@ -87,19 +92,18 @@ def _by_user(users: Sequence[str], stated: Sequence[Any], name: str, rows: Rows)
     return found
 
 
-def read_verifier_log(
-    path: Path, chosen: Mapping[str, str], date_order: str | None, note: Callable[[str], object]
-) -> tuple[Scores, DataDir]:
+def read_verifier_log(path: Path, choices: Choices, date_order: str | None, negate: bool) -> tuple[Scores, DataDir]:
     """The model USER@YEAR is one enrolment. Labelled impostors are the speaker impostor@USER: no log says who."""
-    sheet = open_sheet(path, TITLES, REQUIRED, chosen, note)
-    rows = Rows(sheet, list(sheet.places.values()))
-    columns, scores, is_target = _read_columns(rows)
-    with blame(path):
-        dated = {name: columns[name].texts for name in DATES if name in columns}
-        readers = date_columns(dated, sheet.found_titles(), date_order)
-    parsers: dict[str, Callable[[str], Any]] = {"user": manifest.as_id, "gender": values.parse_gender}
-    parsers |= {name: reader.parse for name, reader in readers.items()}
-    cells = {name: column.parse(parsers[name], name, rows, name in REQUIRED) for name, column in columns.items()}
+    columns = Columns(TITLES, choices)
+    sheet = open_sheet(path, columns, REQUIRED)
+    sheet.refuse_more_rows(limits.MAX_MANIFEST_ROWS)
+    rows = Rows(sheet, range(sheet.width), notes=set(range(sheet.width)) - set(sheet.places.values()))
+    texts, scores, is_target = _read_columns(rows)
+    table = Table(Grid.of_sheet(sheet, texts, rows.line), columns)
+    if not negate:
+        _refuse_unchecked_distances(table, is_target)
+    parsers = {"user": manifest.as_id, "gender": values.parse_gender, **table.parsers(date_order, [])}
+    cells = {name: _parse_column(column, parsers[name], name, rows) for name, column in table.cells.items() if column}
     users, dates, enrolled = cells["user"], cells["date"], cells["enrolment_date"]
     if (early := np.less(dates, enrolled)).any():
         raise rows.error(
@@ -124,5 +128,10 @@ def read_verifier_log(
     for name, age in utt2age.items():
         if not 0 <= age <= limits.MAX_AGE:
             raise rows.error(users.index(utt2spk[name]), f"the dates of {utt2spk[name]} give an age of {age:.3g}")
-    data = DataDir(utt2spk, genders, utt2age, utt2date, model2utt={model: [model] for model in names.values()})
-    return Scores(Trials.of_pairs(pairs, is_target), scores), data
+    covariates = {
+        name: {test: value for test, value in zip(tests, column, strict=True) if value}
+        for name, column in table.covariates().items()
+    }
+    model2utt = {model: [model] for model in names.values()}
+    data = DataDir(utt2spk, genders, utt2age, utt2date, model2utt=model2utt, covariates=covariates)
+    return Scores(Trials.of_pairs(pairs, is_target), -scores if negate else scores), data

@@ -1,7 +1,7 @@
 """A long table split into columns by array operations: a string per field is 3 times slower."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NoReturn
 
 import numpy as np
@@ -21,8 +21,9 @@ Fields = tuple[np.ndarray, Ints, Sequence[tuple[Ints, Ints]]]  # bytes, each row
 class Rows:
     """The columns at `places`, a block at a time; b"" where a line has fewer fields. Blank lines are skipped."""
 
-    def __init__(self, sheet: Sheet, places: Sequence[int]) -> None:
-        self.sheet, self.places, self.path = sheet, places, sheet.path
+    def __init__(self, sheet: Sheet, places: Sequence[int], notes: Collection[int] = ()) -> None:
+        """At the places `notes`, a field past the limit for an id is free text, and is given as blank."""
+        self.sheet, self.places, self.notes, self.path = sheet, places, notes, sheet.path
         self.ends_in_space = True
         self._lines: list[range | Ints] = []  # of each block's rows
 
@@ -35,8 +36,10 @@ class Rows:
             if not len(lines):
                 continue
             self._lines.append(range(lines[0], lines[-1] + 1) if lines[-1] - lines[0] < len(lines) else lines)
-            for _, sizes in columns:
-                if sizes.max() > MAX_ID_BYTES:
+            for place, (_, sizes) in zip(self.places, columns, strict=True):
+                if place in self.notes:
+                    sizes[sizes.astype(int) > MAX_ID_BYTES] = 0
+                elif sizes.max() > MAX_ID_BYTES:
                     raise self.block_error(sizes > MAX_ID_BYTES, f"a field is longer than {MAX_ID_BYTES} bytes")
             yield [_cut(data, starts, sizes) for starts, sizes in columns]
 

@@ -101,22 +101,31 @@ class _Cursor:
         return decoded
 
 
+def readable_copy(specifier: Path) -> tuple[Path, Path, object]:
+    """The path that is meant; a file of its content that can be read twice; and what keeps that file in being."""
+    name = re.sub(r"^(ark|scp)(,\w+)*:", "", str(specifier))
+    path = Path("/dev/stdin" if name == "-" else name)
+    if path.is_file():
+        return path, path, None
+    with path.open("rb") as pipe:
+        copy = tempfile.NamedTemporaryFile(prefix="kaldi-table-")  # noqa: SIM115 (the caller keeps it)
+        shutil.copyfileobj(pipe, copy)
+    copy.flush()
+    return path, Path(copy.name), copy
+
+
+def is_ark(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.match(ARK_START, file.read(2 * LOOK_AHEAD).removeprefix(codecs.BOM_UTF8)))
+
+
 class KaldiTable:
     """An ark or an scp, told apart by content. Kaldi's `ark:` and `scp:` prefixes, and `-` for stdin, are allowed."""
 
     def __init__(self, specifier: Path) -> None:
-        name = re.sub(r"^(ark|scp)(,\w+)*:", "", str(specifier))
-        self.path = self._file = Path("/dev/stdin" if name == "-" else name)
-        if not self.path.is_file():  # a pipe can be read only once
-            with self.path.open("rb") as pipe:
-                self._copy = tempfile.NamedTemporaryFile(prefix="kaldi-table-")  # noqa: SIM115 (lives with the table)
-                shutil.copyfileobj(pipe, self._copy)
-            self._copy.flush()
-            self._file = Path(self._copy.name)
-        with self._file.open("rb") as file:
-            is_ark = re.match(ARK_START, file.read(2 * LOOK_AHEAD).removeprefix(codecs.BOM_UTF8))
+        self.path, self._file, self._copy = readable_copy(specifier)
         try:
-            self._entries = {} if is_ark else read_table(self._file)
+            self._entries = {} if is_ark(self._file) else read_table(self._file)
         except DataError as error:
             raise DataError(str(error).replace(str(self._file), str(self.path))) from None
         if commands := [key for key, entry in self._entries.items() if entry.endswith("|")]:
@@ -126,7 +135,7 @@ class KaldiTable:
     def arks(self) -> list[Path]:
         """Those that an scp names."""
         arks = [Path(name) for name in dict.fromkeys(_place(entry)[0] for entry in self._entries.values())]
-        if missing := [ark for ark in arks if not ark.is_file()]:
+        if missing := [ark for ark in arks if not os.path.isfile(ark)]:  # noqa: PTH113 (Path's raises for a long name)
             raise DataError(f"{self.path}: names files that don't exist (from {Path.cwd()}): {examples(missing)}")
         return arks
 

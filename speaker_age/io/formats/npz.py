@@ -1,4 +1,4 @@
-"""Vectors in NumPy's .npz files: one array for each id, or an array of ids with a matrix.
+"""Vectors in NumPy's files. An .npz has one array for each id, or an array of ids with a matrix; an .npy has one array.
 
 Sizes are checked against the file before anything is allocated, and nothing is ever unpickled.
 """
@@ -8,13 +8,16 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
 
 from speaker_age.errors import DataError, blame, examples
+from speaker_age.io.formats.text import PICKLE
 from speaker_age.limits import MAX_NPZ_EXPANSION
 
 ID_NAMES = {"id", "key", "name", "utt", "uttid", "utt_id", "utterance", "utterance_id"}  # or their plurals
@@ -35,11 +38,50 @@ class _Member:
         return self.name.lower().removesuffix("s") in names
 
 
-def is_numpy_file(path: Path) -> bool:
+def _start(path: Path) -> bytes:
     if not path.is_file():
-        return False
+        return b""
     with path.open("rb") as file:
-        return file.read(6).startswith((b"PK\3\4", b"PK\5\6", npy.MAGIC_PREFIX))
+        return file.read(len(npy.MAGIC_PREFIX))
+
+
+def is_npy(path: Path) -> bool:
+    return _start(path) == npy.MAGIC_PREFIX
+
+
+def is_npz(path: Path) -> bool:
+    """Any zip archive but a workbook."""
+    if not _start(path).startswith((b"PK\3\4", b"PK\5\6")):
+        return False
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
+        return {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
+    return True
+
+
+def is_numpy_file(path: Path) -> bool:
+    return is_npy(path) or is_npz(path)
+
+
+def _read_header(file: IO[bytes], file_bytes: int) -> tuple[tuple[int, ...], np.dtype]:
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    held = file_bytes - file.tell()
+    if not dtype.hasobject and (math.prod(shape) * dtype.itemsize != held or not dtype.itemsize):
+        raise DataError(f"damaged: its header states {list(shape)} of {dtype}, but it holds {held} bytes")
+    return shape, dtype
+
+
+def read_npy(path: Path) -> np.ndarray:
+    with blame(path), path.open("rb") as file:
+        try:
+            if _read_header(file, path.stat().st_size)[1].hasobject:
+                raise DataError(f"this is {PICKLE}")
+            file.seek(0)
+            return npy.read_array(file, allow_pickle=False)
+        except DataError:
+            raise
+        except DAMAGE as error:
+            raise DataError(f"not a whole .npy file ({error})") from None
 
 
 def read_npz(path: Path) -> Iterator[tuple[str, np.ndarray]]:
@@ -60,6 +102,8 @@ def _entries(archive: zipfile.ZipFile, file_bytes: int) -> Iterator[tuple[str, n
         raise DataError(
             f"its {file_bytes} bytes would unpack to {unpacked}, past the limit of {MAX_NPZ_EXPANSION}-fold"
         )
+    if any(name.endswith(".pkl") for name in archive.namelist()):  # as torch.save writes
+        raise DataError(f"this is {PICKLE}")
     members = [_describe(archive, info) for info in archive.infolist()]
     labels = [member for member in members if member.dtype.kind != "f" and len(member.shape) == 1]
     named = [member for member in labels if member.is_called(ID_NAMES)]
@@ -90,13 +134,8 @@ def _describe(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> _Member:
     # zipfile bounds what it unpacks at once only for the two methods that NumPy uses.
     if name == info.filename or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise DataError(f"{info.filename}: not an array that NumPy saved; {SAVE_AS}")
-    with archive.open(info) as file:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-        held = info.file_size - file.tell()
-    if not dtype.hasobject and (math.prod(shape) * dtype.itemsize != held or not dtype.itemsize):
-        raise DataError(f"{name}: damaged: its header states {list(shape)} of {dtype}, but it holds {held} bytes")
-    return _Member(name, info, shape, dtype)
+    with blame(name), archive.open(info) as file:
+        return _Member(name, info, *_read_header(file, info.file_size))
 
 
 def _read(archive: zipfile.ZipFile, member: _Member) -> np.ndarray:

@@ -4,55 +4,21 @@ import csv
 import io
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
 from speaker_age import limits
 from speaker_age.cells import FORMULA, as_text_cell
-from speaker_age.errors import DataError, examples, log
-from speaker_age.io.formats.text import text_blocks
+from speaker_age.errors import DataError
+from speaker_age.io.formats.text import Source, text_blocks
+from speaker_age.io.formats.titles import Columns
 
 SEPARATORS = ",;\t| "  # the last stands for any white space
 MAX_TITLE_LINES = 100
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
-EXPORT_LHOTSE = "For Lhotse's manifests, `lhotse kaldi export RECORDINGS SUPERVISIONS DATA` makes a data directory"
-
-Record = tuple[int, dict[str, str]]  # a line's number, and its cells by column
-
-
-def column_name(title: str) -> str:
-    """`Enrolment Date (UTC)`, `enrolment_date` and `enrolmentDate` are one name."""
-    without_unit = re.sub(
-        r"[(\[](years?|yrs|s|sec|seconds|utc|m/f|f/m|[-dmy/.]{6,10})[)\]]$", "", title.strip().lower()
-    )
-    return "".join(re.findall(r"[^\W_]+", without_unit))
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The columns that a kind of table may have, each with its other titles. Those after a `|` are a last resort."""
-
-    titles: Mapping[str, str]
-    is_header: Callable[[Collection[str], Sequence[str], str], bool]  # given the columns found, cells and separator
-    chosen: Mapping[str, str] = field(default_factory=dict)  # the user's title for a column; "" for none
-
-    def find(self, cells: Sequence[str]) -> dict[str, list[int]]:
-        """The places of each column that a line names. More than one place is a doubt."""
-        names = [column_name(cell) for cell in cells]
-        taken = {column_name(title) for title in self.chosen.values()}
-        found = {}
-        for column, others in self.titles.items():
-            ranks = [{column_name(title) for title in rank.split()} - taken for rank in [column, *others.split("|")]]
-            if column in self.chosen:
-                ranks = [{column_name(self.chosen[column])} - {""}]
-            for rank in ranks:
-                if places := [place for place, name in enumerate(names) if name in rank]:
-                    found[column] = places
-                    break
-        return found
+JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*"|\{\s*$|\[\s*$)')
 
 
 def _cell_text(cell: str) -> str:
@@ -89,6 +55,14 @@ def _find_header(text: str, columns: Columns) -> tuple[int, str, list[str]] | No
     return last_resort
 
 
+def _join_header_rows(upper: Sequence[str], lower: Sequence[str], columns: Columns) -> list[str]:
+    """A header of two rows, as merged cells make. `Time` above `start` is start; `Age` above `(months)` is both."""
+    return [
+        below if below == above or columns.find([below]) else f"{above} {below}".strip()
+        for above, below in zip(upper, lower, strict=True)
+    ]
+
+
 def _bare_separator(line: str) -> str:
     """Of a table without a header, by its first line. Kaldi's ids may hold commas, but spaces part them."""
     for separator in ";|,":
@@ -101,32 +75,36 @@ def _bare_separator(line: str) -> str:
 class Sheet:
     """A table that is read once. Without a header, `places` is empty and the first line gives the separator."""
 
-    def __init__(self, path: Path, columns: Columns) -> None:
-        self.path = path
-        blocks = text_blocks(path, lambda text: _find_header(text, columns))
+    def __init__(self, path: Path, columns: Columns, json_ok: bool = False) -> None:
+        """With `json_ok`, a file of JSON lines is left whole in `blocks`."""
+        self.path, self.source = path, Source()
+        blocks = text_blocks(path, lambda text: _find_header(text, columns), self.source)
         text = ""
         for _, block in blocks:
             text += block
             if text.count("\n") >= MAX_TITLE_LINES or len(text) > limits.MAX_LINE_BYTES:
                 break
         self.top = [line for line in _top(text) if line.strip()]
-        if self.top and re.match(r'\s*(\[\s*)?(\{\s*"|\{\s*$|\[\s*$)', self.top[0]):
-            raise DataError(f"{path}: this is JSON, where a table is needed. {EXPORT_LHOTSE}")
-        self.places: dict[str, int] = {}
+        self.is_json = bool(self.top and JSON_START.match(self.top[0]))
+        if self.is_json and not json_ok:
+            raise DataError(f"{path}: this is JSON, where a table is needed; save it as CSV")
         self.titles: list[str] = []
         self.above: list[list[str]] = []  # the cells of each line above the header
-        if header := _find_header(text, columns):
+        lines = _top(text)
+        if not self.is_json and (header := _find_header(text, columns)):
             index, self.separator, self.titles = header
-            found, skipped = columns.find(self.titles), index + 1
-            self.doubts = {name: [self.titles[n] for n in places] for name, places in found.items() if len(places) > 1}
-            self.places = {name: places[0] for name, places in found.items()}
-            self.above = [_split(line, self.separator) for line in _top(text)[:index]]
+            lower = _split("".join(lines[index + 1 : index + 2]), self.separator)
+            if self.source.is_workbook and columns.is_header(columns.find(lower), lower, self.separator):
+                index, self.titles = index + 1, _join_header_rows(self.titles, lower, columns)
+            self.above, skipped = [_split(line, self.separator) for line in lines[:index]], index + 1
             self.width = max(place for place, title in enumerate(self.titles, 1) if title)
         else:
-            lines = _top(text)
             skipped = next((n for n, line in enumerate(lines) if not re.match(r"\s*$|# ", line)), 0)
-            self.separator, self.doubts = _bare_separator(lines[skipped]), {}
+            self.separator = _bare_separator(lines[skipped])
             self.width = len(_split(lines[skipped], self.separator))
+        found = columns.find(self.titles)
+        self.places = {name: places[0] for name, places in found.items()}
+        self.doubts = {name: [self.titles[n] for n in places] for name, places in found.items() if len(places) > 1}
         rest = "".join(text.split("\n", skipped)[skipped:])
         self.blocks = chain([(skipped + 1, rest)] if rest else [], blocks)
 
@@ -179,74 +157,33 @@ class Sheet:
         """A note may span lines, but a cell that holds a whole row has swallowed it."""
         return "\n" in cell and any(line.count(self.separator) >= self.width - 1 for line in cell.split("\n")[1:])
 
-    def rows(self, problems: list[str]) -> list[Record]:
-        """All of them. Those that don't fit the header go to `problems`."""
-        rows = []
-        for block in self.blocks:
-            for line, cells in self.records(*block, problems.append):
-                rows.append((line, {name: cells[place] for name, place in self.places.items()}))
-            if len(rows) + len(problems) > limits.MAX_MANIFEST_ROWS:
-                raise DataError(f"{self.path}: more rows than the limit of {limits.MAX_MANIFEST_ROWS}")
-        return rows
-
     def found_titles(self) -> dict[str, str]:
         return {name: self.titles[place] for name, place in self.places.items()}
 
-    def ambiguous_numbers(self, cells: Sequence[tuple[int, str]]) -> Iterator[str]:
-        """Name each number such as 1,234 whose mark may group thousands, since the sheet's decimal mark may differ."""
-        marks = {mark for _, text in cells if not THOUSANDS.fullmatch(text) for mark in ".," if mark in text}
-        marks = marks or {"," if self.separator == ";" else "."}
-        for line, text in cells:
-            if (match := THOUSANDS.fullmatch(text)) and marks != {match[1]}:
-                whole, decimal = text.replace(match[1], ""), text.replace(",", ".")
-                yield f"line {line}: {text} could be {whole} or {decimal}; write {whole} or {decimal}0"
+    def likeliest_header(self, columns: Columns) -> list[str]:
+        """For a message about a table in which no line names the columns that it needs."""
+        splits = (_split(line, separator) for line in self.top for separator in SEPARATORS.strip(" "))
+        return max(splits, key=lambda cells: (len(cells) > 1, len(columns.find(cells)), len(cells)))
+
+    def refuse_more_rows(self, most: int) -> None:
+        """Count the lines before any is parsed. A pipe can be read only once, so its reader counts for itself."""
+        if self.source.is_workbook or not self.path.is_file():
+            return
+        count = -MAX_TITLE_LINES
+        for _, text in text_blocks(self.path):
+            count += text.count("\n") - text.count("\n\n")
+            if count > most:
+                raise DataError(f"{self.path}: more rows than the limit of {most}")
 
 
-def open_sheet(
-    path: Path,
-    titles: Mapping[str, str],
-    required: Sequence[str],
-    chosen: Mapping[str, str],
-    note: Callable[[str], object],
-) -> Sheet:
-    """A table with a header, for a stage whose option --column gives `chosen`. `a or b` requires one of the two."""
-
-    def missing(found: Collection[str]) -> list[str]:
-        return [names for names in required if not any(name in found for name in names.split(" or "))]
-
-    columns = Columns(titles, lambda found, *_: not missing(found), chosen)
-    sheet = Sheet(path, columns)
-    if not sheet.top:
-        raise DataError(f"{path}: the file is empty")
-    splits = (_split(line, separator) for line in sheet.top for separator in SEPARATORS.strip(" "))
-    header = sheet.titles or max(splits, key=lambda cells: (len(cells) > 1, len(columns.find(cells)), len(cells)))
-    found = columns.find(header)
-    for name, title in chosen.items():
-        if title and name not in found:
-            raise DataError(f"{path}: --column {name}={title}: no column has that title; {list_titles(header)}")
-    if not sheet.places:
-        lacking = missing(found) or list(required)
-        options = " ".join(f"--column {names.split()[0]}=TITLE" for names in lacking)
-        raise DataError(
-            f"{path}: no column is called {', and none '.join(lacking)}; {list_titles(header)}. Say which it is, with "
-            f"{options}. If that is no header, add one"
-        )
-    for name, rivals in sheet.doubts.items():
-        cure = f"choose with --column {name}=TITLE" if len(set(map(column_name, rivals))) > 1 else "rename one"
-        raise DataError(f"{path}: more than one column could be the {name}: {', '.join(rivals)}; {cure}")
-    if others := [f"{title} as {name}" for name, title in sheet.found_titles().items() if not _is_called(title, name)]:
-        log.info("%s: reading the columns %s", path, ", ".join(others))
-    if unused := [title for place, title in enumerate(header) if title and place not in sheet.places.values()]:
-        note(f"{path}: ignoring the columns {examples(unused, 30)}")
-    return sheet
-
-
-def _is_called(title: str, name: str) -> bool:
-    return column_name(title) in (column_name(name), {"year": "date"}.get(name))  # the manual gives both
-
-
-def list_titles(titles: Sequence[str]) -> str:
-    return f"the header has {examples([title[:80] for title in titles if title], 30)}"
+def ambiguous_numbers(cells: Sequence[tuple[int, str]], decimal_comma: bool) -> Iterator[tuple[int, str]]:
+    """Name each number such as 1,234 whose mark may group thousands, since the sheet's decimal mark may differ."""
+    marks = {mark for _, text in cells if not THOUSANDS.fullmatch(text) for mark in ".," if mark in text}
+    marks = marks or {"," if decimal_comma else "."}
+    for row, text in cells:
+        if (match := THOUSANDS.fullmatch(text)) and marks != {match[1]}:
+            whole, decimal = text.replace(match[1], ""), text.replace(",", ".")
+            yield row, f"{text} could be {whole} or {decimal}; write {whole} or {decimal}0"
 
 
 def format_sheet(rows: Sequence[Mapping[str, object]]) -> str:

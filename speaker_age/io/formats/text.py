@@ -1,9 +1,11 @@
 """The text of a table, from a plain file, gzip or a workbook. The content decides, since a pipe has no name."""
 
+import datetime
 import gzip
 import io
 import zlib
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -17,7 +19,13 @@ SAVE_AS_UTF8 = (
 )
 GZIP = b"\x1f\x8b"
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls
+SERIAL_ZERO = datetime.date(1899, 12, 30)  # the day from which a spreadsheet counts, unless its workbook names another
+PICKLE = (
+    "a Python pickle, which is never loaded as it can run code. If you trust it, load it yourself and save it as CSV"
+)
+PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"(dp0\n", b"(lp0\n", b"}q\0", b"]q\0", b"cnumpy.")
 NOT_TABLES = {
+    **dict.fromkeys(PICKLE_STARTS, PICKLE),
     b"\x89HDF": "an HDF5 archive, where a table of text is needed",
     b"\xfd7zXZ": "packed with xz; unpack it with `unxz`",
     b"\x28\xb5\x2f\xfd": "packed with zstd; unpack it with `unzstd`",
@@ -27,10 +35,21 @@ NOT_TABLES = {
 }
 
 
-def text_blocks(path: Path, is_wanted: Callable[[str], object] = bool) -> Iterator[tuple[int, str]]:
+@dataclass
+class Source:
+    """What reading a file shows of it, besides its text."""
+
+    is_workbook: bool = False
+    serial_zero: datetime.date = SERIAL_ZERO
+
+
+def text_blocks(
+    path: Path, is_wanted: Callable[[str], object] = bool, source: Source | None = None
+) -> Iterator[tuple[int, str]]:
     """Whole lines of UTF-8, a few MB at a time, with the first one's number. Any line end becomes a line feed.
 
     A workbook gives a line for each row, with tabs between the cells. Of several sheets, `is_wanted` tells the one.
+    `source` is filled in before the first block is given.
     """
     try:
         size = path.stat().st_size
@@ -39,13 +58,13 @@ def text_blocks(path: Path, is_wanted: Callable[[str], object] = bool) -> Iterat
         with path.open("rb") as file:
             start = file.peek(8)
             if start.startswith(WORKBOOKS):
-                yield from _decode(path, io.BytesIO(_sheet_text(path, file, is_wanted).encode()))
+                yield from _decode(path, io.BytesIO(_sheet_text(path, file, is_wanted, source or Source()).encode()))
             elif start.startswith(GZIP):
-                yield from _decode(path, gzip.GzipFile(fileobj=file), size)
+                unpacked = gzip.GzipFile(fileobj=file)
+                _refuse_other_formats(path, unpacked.peek(8))
+                yield from _decode(path, unpacked, size)
             else:
-                for signature, kind in NOT_TABLES.items():
-                    if start.startswith(signature):
-                        raise DataError(f"{path}: this is {kind}")
+                _refuse_other_formats(path, start)
                 yield from _decode(path, file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DataError(f"{path}: the gzip file is cut off or damaged: {error}") from None
@@ -53,15 +72,22 @@ def text_blocks(path: Path, is_wanted: Callable[[str], object] = bool) -> Iterat
         raise DataError(f"{path}: {error.strerror}") from None
 
 
+def _refuse_other_formats(path: Path, start: bytes) -> None:
+    for signature, kind in NOT_TABLES.items():
+        if start.startswith(signature):
+            raise DataError(f"{path}: this is {kind}")
+
+
 def _too_large(path: Path) -> str:
     return f"{path}: larger than the limit of {limits.MAX_TABLE_BYTES >> 30} GiB for a table"
 
 
-def _sheet_text(path: Path, file: IO[bytes], is_wanted: Callable[[str], object]) -> str:
+def _sheet_text(path: Path, file: IO[bytes], is_wanted: Callable[[str], object], source: Source) -> str:
     from speaker_age.io.formats.workbooks import read_workbook
 
     with blame(path):
-        sheets = read_workbook(file)
+        sheets, serial_zero = read_workbook(file)
+    source.is_workbook, source.serial_zero = True, serial_zero or SERIAL_ZERO
     wanted = [name for name, text in sheets.items() if is_wanted(text)] or list(sheets)
     if len(wanted) > 1:
         raise DataError(f"{path}: cannot tell which sheet holds the table: {examples(wanted)}; hide or delete the rest")

@@ -11,7 +11,8 @@ from speaker_age.errors import DataError, examples
 from speaker_age.io.formats.columns import Rows, quote
 from speaker_age.io.formats.names import Texts
 from speaker_age.io.formats.score_column import MINUS
-from speaker_age.io.formats.sheets import Columns, Sheet
+from speaker_age.io.formats.sheets import Sheet
+from speaker_age.io.formats.titles import Columns, title_words
 
 LABEL_WORDS = {"target": 1, "tgt": 1, "true": 1, "genuine": 1}
 LABEL_WORDS |= dict.fromkeys(("nontarget", "non-target", "non_target", "imp", "impostor", "imposter", "false"), 0)
@@ -23,7 +24,7 @@ NUMBER = re.compile(rb"([-+]|%s)?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|
 
 SCORE_TITLES = (
     "sc scores llr log_lr log_likelihood_ratio | similarity similarity_score match_score verification_score cosine "
-    "cosine_score cosine_similarity plda_score | distance"
+    "cosine_score cosine_similarity plda_score | distance dist cosine_distance euclidean_distance dissimilarity"
 )
 LABEL_TITLES = "lab labels target_type is_target truth ground_truth | target genuine is_genuine same same_speaker mated"
 TITLES = {
@@ -57,6 +58,11 @@ ADD_HEADER = "name the columns in a first line, such as `model test score label`
 Block = dict[str, Texts]
 
 
+def names_distances(title: str) -> bool:
+    """Whether a column of scores has a title which says that a lower score means the same speaker."""
+    return not {"distance", "distances", "dist", "dissimilarity"}.isdisjoint(title_words(title))
+
+
 def _is_header(found: Collection[str], cells: Sequence[str], separator: str) -> bool:
     """`utt1 utt2 target` is a trial, although each of its words could be a title."""
     if set(found) == {"score", "label"}:
@@ -87,7 +93,7 @@ class TrialColumns:
     """Iterating gives each block's first row and its columns by name. `rest` is whatever follows a layout."""
 
     def __init__(self, path: Path, scored: bool) -> None:
-        sheet = Sheet(path, Columns(TITLES, _is_header))
+        sheet = Sheet(path, Columns(TITLES, is_header=_is_header))
         for name, rivals in sheet.doubts.items():
             if scored or name != "score":
                 raise DataError(

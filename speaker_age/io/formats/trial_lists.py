@@ -12,7 +12,7 @@ from speaker_age.errors import DataError
 from speaker_age.io.formats.columns import Rows, quote
 from speaker_age.io.formats.names import NameColumn, Texts, compact
 from speaker_age.io.formats.score_column import ScoreColumn
-from speaker_age.io.formats.sheets import list_titles
+from speaker_age.io.formats.titles import list_titles
 from speaker_age.io.formats.trial_columns import ADD_HEADER, LABEL_WORDS, LABELS, SURE_LABELS, Block, TrialColumns
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import Trials

@@ -7,12 +7,15 @@ kilobytes ask for terabytes, so it runs in a child process whose memory and time
 import datetime
 import io
 import json
+import re
 import resource
 import subprocess
 import sys
 import zipfile
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import IO
+from typing import IO, Any
+from xml.etree import ElementTree
 
 from speaker_age import limits
 from speaker_age.errors import DataError
@@ -23,10 +26,17 @@ TOO_LARGE = (
 )
 CHILD_LIMITS = {resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CPU: 60, resource.RLIMIT_CORE: 0}
 UNREADABLE = 3  # the child's exit status
+ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+MAC_SERIAL_ZERO = "1904-01-01"
+
+Merge = tuple[tuple[int, int], tuple[int, int]]  # the row and column of its first cell, and of its last
 
 
-def read_workbook(file: IO[bytes]) -> dict[str, str]:
-    """The text of each visible sheet that isn't empty, by name. Line numbers are row numbers."""
+def read_workbook(file: IO[bytes]) -> tuple[dict[str, str], datetime.date | None]:
+    """The text of each visible sheet that isn't empty, by name, and any unusual day from which serial dates count.
+
+    Line numbers are row numbers. Each of a group of merged cells holds the group's value.
+    """
     content = file.read(limits.MAX_WORKBOOK_BYTES + 1)
     unpacked = len(content)
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError), zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -44,7 +54,8 @@ def read_workbook(file: IO[bytes]) -> dict[str, str]:
         )
     if child.returncode:
         raise DataError(f"cannot read the workbook: {last_words}")
-    return json.loads(child.stdout)
+    sheets, serial_zero = json.loads(child.stdout)
+    return sheets, datetime.date.fromisoformat(serial_zero) if serial_zero else None
 
 
 def _cell_text(cell: object) -> str:
@@ -55,6 +66,61 @@ def _cell_text(cell: object) -> str:
     return " ".join(str(getattr(cell, "value", cell)).splitlines()).replace("\t", " ")  # an error's value is #REF!
 
 
+def _member(content: bytes, name: str) -> bytes:
+    """Of a workbook that is a zip archive. Empty if there is none."""
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return archive.read(name)
+    return b""
+
+
+def _serial_zero(content: bytes, ods_content: bytes) -> str:
+    """calamine applies this day to date cells, but does not tell it. Empty for the usual day."""
+    if ods_content:
+        stated = re.search(rb"<table:null-date[^>]*date-value=.(\d{4}-\d\d-\d\d)", ods_content)
+        return stated[1].decode() if stated else ""
+    if settings := _member(content, "xl/workbook.xml"):
+        return MAC_SERIAL_ZERO if re.search(rb"date1904\s*=\s*.(1|true)", settings) else ""
+    # In .xls, the record Date1904 (type 0x22, of 2 bytes) follows the BOF record (0x809) that opens the workbook.
+    record = re.search(rb"\x09\x08..\x00[\x05\x06]\x05\x00.*?\x22\x00\x02\x00([\x00\x01])\x00", content, re.DOTALL)
+    return MAC_SERIAL_ZERO if record and record[1] == b"\x01" else ""
+
+
+def _ods_merges(ods_content: bytes) -> dict[str, list[Merge]]:
+    """By sheet. calamine lists the merged cells of Excel's formats only."""
+    merges: dict[str, list[Merge]] = {}
+    if b"-spanned" not in ods_content:
+        return merges
+
+    def number(element: ElementTree.Element, of: str) -> int:
+        return int(element.get(f"{ODS_TABLE}number-{of}", 1))
+
+    row, found = 0, list[Merge]()
+    for _, element in ElementTree.iterparse(io.BytesIO(ods_content)):
+        if element.tag == f"{ODS_TABLE}table":
+            merges[element.get(f"{ODS_TABLE}name", "")], row, found = found, 0, []
+        elif element.tag == f"{ODS_TABLE}table-row":
+            column, repeats = 0, number(element, "rows-repeated")
+            for cell in element:
+                height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
+                if height * width > 1:
+                    found += [
+                        ((top, column), (top + height - 1, column + width - 1)) for top in range(row, row + repeats)
+                    ]
+                column += number(cell, "columns-repeated")
+            row += repeats
+            element.clear()
+    return merges
+
+
+def _fill_merged(rows: list[list[Any]], merges: Iterable[Merge]) -> None:
+    for (top, left), (bottom, right) in merges:
+        if top < len(rows) and left < len(rows[top]):
+            value = rows[top][left]
+            is_comment = left == 0 and str(value).startswith("# ")  # which must stay alone in its row
+            for row in () if is_comment else rows[top : bottom + 1]:
+                row[left : right + 1] = [value] * len(row[left : right + 1])
+
+
 def _print_sheets() -> None:
     import python_calamine as calamine
 
@@ -62,8 +128,11 @@ def _print_sheets() -> None:
         with suppress(ValueError):  # a lower limit is in force
             resource.setrlimit(kind, (most, most))
     texts, cells, size = {}, 0, 0
+    content = sys.stdin.buffer.read()
     try:
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        ods_content = _member(content, "content.xml")
+        ods_merges = _ods_merges(ods_content)
         for entry in book.sheets_metadata:
             if entry.visible != calamine.SheetVisibleEnum.Visible or entry.typ != calamine.SheetTypeEnum.WorkSheet:
                 continue
@@ -72,6 +141,7 @@ def _print_sheets() -> None:
             if cells > limits.MAX_WORKBOOK_CELLS:
                 raise MemoryError
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            _fill_merged(rows, ods_merges.get(entry.name, []) if ods_content else sheet.merged_cell_ranges)
             text = "".join("\t".join(map(_cell_text, row)) + "\n" for row in rows)
             if (size := size + len(text)) > limits.MAX_WORKBOOK_BYTES:
                 raise MemoryError
@@ -80,7 +150,7 @@ def _print_sheets() -> None:
     except calamine.CalamineError as error:
         print(error, file=sys.stderr)
         sys.exit(UNREADABLE)
-    json.dump(texts, sys.stdout)
+    json.dump([texts, _serial_zero(content, ods_content)], sys.stdout)
 
 
 if __name__ == "__main__":

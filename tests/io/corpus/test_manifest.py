@@ -73,7 +73,7 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_manifest_as_people_save_it(prepare, form):
-    assert prepare(SAVED[form]) == prepare(CLEAN)
+    assert prepare(SAVED[form]) == prepare(CLEAN) | ({"utt2note": "b two lines\n"} if form == "note" else {})
 
 
 @pytest.mark.parametrize(
@@ -232,7 +232,8 @@ def test_embeddings_of_joined_rows_name_the_column(prepare, run, tmp_path):
     text = "path,id,speaker,recording\na.wav,x,s,r\nb.wav,y,s,r\n"
     np.savez(tmp_path / "vectors.npz", x=[1.0, 2], y=[2.0, 1])
     words = ("import-embeddings", "--data", tmp_path / "data", tmp_path / "vectors.npz", tmp_path / "out.h5")
-    prepare(text)
+    assert "the id x would name nothing" in prepare(text, status=1)
+    prepare(text, "--column", "id=")
     assert "column recording" in run(*words, status=1).stderr
     prepare(text, "--column", "session=recording")
     assert "imported 2 embeddings" in run(*words).stderr
@@ -256,11 +257,7 @@ def test_common_voice(tmp_path, run):
     assert read_utterances(data)[0].spans[0].source == str(tmp_path / "clips/1.mp3")
 
 
-def test_lhotse_is_named_and_its_export_is_read(tmp_path, run):
-    manifest = tmp_path / "supervisions.jsonl.gz"
-    manifest.write_bytes(gzip.compress(b'{"id": "a", "recording_id": "r", "speaker": "s", "gender": "F"}\n'))
-    for source in (manifest, tmp_path):
-        assert "`lhotse kaldi export" in run("prepare-data", source, tmp_path / "data", status=1).stderr
+def test_what_lhotse_exports_for_kaldi_is_read(tmp_path, run):
     exported = write_tables(
         tmp_path / "exported",
         wav_scp=f"r {write_audio(tmp_path / 'r.wav')}\n",
@@ -293,7 +290,7 @@ def test_columns_are_found_under_any_of_their_titles(tmp_path_factory, names, se
 def test_likely_slips_are_mentioned(tmp_path, run):
     (tmp_path / "m.csv").write_text("id,speaker,agee\na,Ann,3\nb,ann,4\nc,unknown,5\n")
     message = run("prepare-data", "--no-audio", tmp_path / "m.csv", tmp_path / "data").stderr
-    assert "ignoring the columns agee" in message and "Ann and ann" in message
+    assert "keeping as covariates: agee" in message and "Ann and ann" in message
     assert "unknown count as one person" in message
 
 

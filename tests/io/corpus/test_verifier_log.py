@@ -14,7 +14,7 @@ Ann Lee,2016-07-02 09:00,2012-07-02,0.25,genuine,,,accept
 
 def test_a_log_becomes_scores_trials_and_data(tmp_path, run):
     (tmp_path / "log.csv").write_text(LOG.replace("2010-07-02", "2008-07-02"))
-    assert "ignoring the columns Decision" in run("import-log", tmp_path / "log.csv", tmp_path / "data").stderr
+    assert "keeping as covariates: decision" in run("import-log", tmp_path / "log.csv", tmp_path / "data").stderr
     tables, first, second = contents(tmp_path / "data"), "Ann_Lee@2000.5", "Ann_Lee@2012.5"
     assert tables["scores"] == f"{first} attempt-1 1.5\n{first} attempt-2 -2.0\n{second} attempt-3 0.25\n"
     assert tables["trials"] == f"{first} attempt-1 target\n{first} attempt-2 nontarget\n{second} attempt-3 target\n"
@@ -72,3 +72,13 @@ def test_a_log_without_labels_gives_rejection_rates_and_drift(tmp_path, run):
 
     (data / "utt2spk").write_text((data / "utt2spk").read_text().replace("attempt-001 u0\n", ""))
     assert "utt2spk lacks the test of 1" in run(*words, status=1).stderr
+
+
+def test_the_only_copy_of_a_rotated_log_is_not_replaced(tmp_path, run):
+    (tmp_path / "a.csv").write_text(LOG)
+    (tmp_path / "b.csv").write_text(LOG.replace("Ann", "Bea"))
+    run("import-log", tmp_path / "a.csv", tmp_path / "data")
+    before = contents(tmp_path / "data")
+    (tmp_path / "a.csv").unlink()
+    assert "is gone" in run("import-log", tmp_path / "b.csv", tmp_path / "data", status=1).stderr
+    assert contents(tmp_path / "data") == before

@@ -1,4 +1,6 @@
+import gzip
 import io
+import pickle
 import zipfile
 
 import kaldi_native_io
@@ -95,7 +97,8 @@ def test_damaged_files_are_named(refusal, tmp_path):
     path.write_bytes(path.read_bytes()[:-30])
     assert "not a whole .npz" in refusal(path)
     np.save(tmp_path / "x.npy", MATRIX)
-    assert "numpy.savez" in refusal(tmp_path / "x.npy")
+    (tmp_path / "x.npy").write_bytes((tmp_path / "x.npy").read_bytes()[:-4])
+    assert "its header states [3, 5]" in refusal(tmp_path / "x.npy")
 
 
 def test_ids_are_spelled_as_a_manifest_spells_them(run, imported, refusal, tmp_path):
@@ -108,3 +111,75 @@ def test_ids_are_spelled_as_a_manifest_spells_them(run, imported, refusal, tmp_p
     np.savez(tmp_path / "x.npz", ids=["ann 1", "bob_1", "spare"], embeddings=MATRIX)
     found = imported(tmp_path / "x.npz", "--data", tmp_path / "data")
     assert (found.speakers, found.genders) == (["ann", "bob", ""], ["f", "m", ""])
+
+
+def table(separator, header=(), number=repr):
+    rows = [[name, *map(number, row)] for name, row in zip(IDS, MATRIX.tolist(), strict=True)]
+    return "".join(separator.join(row) + "\n" for row in [header, *rows])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table(","),
+        table(" "),
+        table(";", number=lambda value: repr(value).replace(".", ",")),
+        table(",", header=["", *"01234"]),
+        table("\t", header=["Utterance", *(f"emb_{n}" for n in range(5))]),
+        "id,embedding\n" + "".join(f'{name},"{row}"\n' for name, row in zip(IDS, MATRIX.tolist(), strict=True)),
+    ],
+)
+def test_tables_of_embeddings(imported, tmp_path, text):
+    (tmp_path / "x.csv").write_text(text)
+    found = imported(tmp_path / "x.csv")
+    assert found.ids == IDS
+    np.testing.assert_array_equal(found.vectors, MATRIX)
+
+
+@pytest.mark.parametrize("save", [np.save, np.savetxt])
+def test_a_matrix_takes_its_ids_from_a_list(imported, refusal, tmp_path, save):
+    save(tmp_path / "x.npy", MATRIX)
+    assert "--ids" in refusal(tmp_path / "x.npy")
+    (tmp_path / "ids").write_text("\n".join(IDS[:2]))
+    assert "has 3 rows, but --ids lists 2" in refusal(tmp_path / "x.npy", "--ids", tmp_path / "ids")
+    for order in (IDS, IDS[::-1]):
+        (tmp_path / "ids").write_text("\n".join(order))
+        found = imported(tmp_path / "x.npy", "--ids", tmp_path / "ids")
+        assert found.ids == order
+        np.testing.assert_array_equal(found.vectors, MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("id,age,e1,e2\na,30,0.5,0.25\n", "the columns age are neither the id nor a dimension"),
+        ("a,0.5,0.25\nb,0.5\n", "line 2: has 2 cells"),
+        ("a,0.5,0.25\nb,0.5,x\n", "line 2: could not convert"),
+    ],
+)
+def test_bad_tables_of_embeddings(refusal, tmp_path, text, cause):
+    (tmp_path / "x.csv").write_text(text)
+    assert cause in refusal(tmp_path / "x.csv")
+
+
+def test_a_pickle_is_named(refusal, tmp_path):
+    vectors, path = dict(zip(IDS, MATRIX, strict=True)), tmp_path / "x.npy"
+    pickles = [pickle.dumps(vectors, protocol) for protocol in range(6)]
+    for content in (*pickles, gzip.compress(pickles[-1])):
+        path.write_bytes(content)
+        assert "a Python pickle" in refusal(path)
+    np.save(path, vectors)
+    assert "a Python pickle" in refusal(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("archive/data.pkl", pickles[2])
+    assert "a Python pickle" in refusal(path)
+
+
+def test_the_only_copy_of_an_exported_archive_is_not_replaced(run, imported, tmp_path):
+    np.savez(tmp_path / "x.npz", ids=IDS, embeddings=MATRIX)
+    imported(tmp_path / "x.npz")
+    run("export-archive", tmp_path / "out.h5", tmp_path / "x.ark")
+    (tmp_path / "out.h5").unlink()
+    np.savez(tmp_path / "y.npz", ids=IDS, embeddings=-MATRIX)
+    run("import-embeddings", tmp_path / "y.npz", tmp_path / "other.h5")
+    assert "is gone" in run("export-archive", tmp_path / "other.h5", tmp_path / "x.ark", status=1).stderr

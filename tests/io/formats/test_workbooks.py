@@ -5,6 +5,7 @@ import zipfile
 
 import openpyxl
 import pytest
+from input_files import write_audio
 
 from speaker_age.errors import DataError
 from speaker_age.io.corpus.manifest import read_manifest
@@ -32,6 +33,8 @@ def write_xlsx(path, **sheets):
 
 def write_ods(path, **sheets):
     def cell(value):
+        if isinstance(value, tuple):  # a value, and the rows that it is merged over
+            return cell(value[0]).replace(" ", f' table:number-rows-spanned="{value[1]}" ', 1)
         if isinstance(value, str):
             return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
         if isinstance(value, int):
@@ -110,3 +113,58 @@ def test_a_table_of_text_loads_neither_the_workbook_reader_nor_the_decoder(tmp_p
     """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "[]\n"
     assert (tmp_path / "data/utt2spk").exists()
+
+
+MERGED = [
+    ["id", "speaker", "session", "Age", "date"],
+    ["", "", "", "(months)", ""],
+    ["a", "s", "one", 30, 2001],
+    ["b", "", "", "", ""],
+    ["c", "", "two", 42, 2002],
+]
+MERGES = [(0, 0, 2), (0, 1, 2), (0, 2, 2), (0, 4, 2), (2, 1, 3), (2, 2, 2), (2, 3, 2), (2, 4, 2)]  # row, column, height
+
+
+def write_merged_xlsx(path):
+    book = openpyxl.load_workbook(write_xlsx(path, one=MERGED))
+    for row, column, height in MERGES:
+        book["one"].merge_cells(None, row + 1, column + 1, row + height, column + 1)
+    book.save(path)
+    return path
+
+
+def write_merged_ods(path):
+    rows = [list(row) for row in MERGED]
+    for row, column, height in MERGES:
+        rows[row][column] = (rows[row][column], height)
+    return write_ods(path, one=rows)
+
+
+@pytest.mark.parametrize("write", [write_merged_xlsx, write_merged_ods])
+def test_merged_cells_hold_their_value_in_every_row(tmp_path, write):
+    rows = read_manifest(write(tmp_path / "m.xlsx"), False)
+    assert [(row.id, row.speaker, row.session, row.age, row.year) for row in rows] == [
+        ("a", "s", "one", 2.5, 2001),
+        ("b", "s", "one", 2.5, 2001),
+        ("c", "s", "two", 3.5, 2002),
+    ]
+
+
+def test_a_heading_gives_the_unit_of_the_columns_under_it(tmp_path):
+    write_audio(tmp_path / "a.wav")
+    rows = [["", "", "Time (ms)"], ["path", "speaker", "start", "end"], ["a.wav", "s", 250, 500]]
+    book = openpyxl.load_workbook(write_xlsx(tmp_path / "m.xlsx", one=rows))
+    book["one"].merge_cells("C1:D1")
+    book.save(tmp_path / "m.xlsx")
+    (row,) = read_manifest(tmp_path / "m.xlsx")
+    assert (row.span.start, row.span.end) == (0.25, 0.5)
+
+
+def test_serial_dates_count_from_the_day_that_the_workbook_names(tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = datetime.datetime(1904, 1, 1)
+    day = datetime.datetime(2000, 7, 2)
+    for row in (["id", "speaker", "date"], ["a", "s", (day - book.epoch).days], ["b", "s", day]):
+        book.active.append(row)
+    book.save(tmp_path / "m.xlsx")
+    assert [row.year for row in read_manifest(tmp_path / "m.xlsx", False)] == [2000.5, 2000.5]

@@ -56,7 +56,7 @@ def command(archive_path: Path, out_path: Path, text: bool, scp: Path | None) ->
     for path in filter(None, (out_path, scp)):
         refuse_own_input(path)
         refuse_unwritable(path)
-    index, location, ledger = [], out_path.absolute(), Ledger.of_file(out_path)
+    index, location, ledger = [], out_path.absolute(), Ledger.of_file(out_path, source=archive_path)
     with ledger.staging(out_path.name) as staging:
         with (staging / out_path.name).open("wb") as file:
             for block in blocks:

@@ -1,7 +1,8 @@
 """Make a data directory from a manifest, or from a folder per speaker.
 
-A manifest is CSV or a workbook with the columns path and speaker, and any of gender, role, age, year, birth_year,
-id, start, end, channel, recording, session, control and origin. Paths are absolute, or relative to the manifest.
+A manifest is CSV, a workbook or JSON lines, with the columns path and speaker, and any of gender, role, age, date,
+birth_year, id, start, end, duration, channel, recording, session, control and origin. Any other column, such as
+medium, becomes a covariate. Paths are absolute, or relative to the manifest.
 
 Example: prepare-data recordings.csv data/all
 
@@ -9,20 +10,25 @@ Example: prepare-data recordings.csv data/all
 Columns:
   path        Absolute, or relative to the manifest. With --no-audio, id is enough.
   speaker     Spaces in a speaker, id, session or recording become _.
-  date, year  Of the recording. With birth_year, it gives the age.
+  date, year  Of the recording. With birth_year, it gives the age. The columns year, month and day make one date.
   age         Years, up to 120. Blank, NA, 0 and a band such as twenties or 20-29 mean unknown.
   gender      m, f, male or female; one for each speaker. "other" and the like count as unknown.
   role        ageing, background, impostor or cohort; one for each speaker. If any has a role, all need one.
               ageing needs an age or a date.
-  session     The row's sitting. A name counts within its speaker. Without it, each file is one session.
+  session     Rows of one speaker that share a name here were recorded on one occasion.
+              Without it, each file is one session.
   id          The utterance's name. Without it, the file's name without its extension, after as many folders
               as tell all files apart: ann-1, bea-1.
-  start, end  Seconds, for a part of the file. Several parts of one file need ids.
+  start, end  Seconds, or a time such as 1:02:03.5 or 2:03, for a part of the file.
+  duration    Of the part, in place of its end. Without a start, it may not be shorter than the file.
   channel     A or B, a number from 1, or mix.
   recording   Rows with one value are joined, in order, into one utterance of that name. To keep them apart,
               give --column session=recording.
   control     1 for an extra recording of one age, which trains only the control subspace.
   origin      A phrase that reports show, such as "simulated ageing".
+
+A title may give a unit, as in `Start (ms)` or `age_months`. A column that is not known, but could say which audio,
+person or time is meant, is refused until --column says what it is. docs/inputs.md has the rules and examples.
 
 \b
 Dates:
@@ -38,7 +44,8 @@ Dates:
 A year without its century is refused. So is a column that mixes both orders, or that a spreadsheet seems to have half
 converted, and a number such as 1,234 where nothing shows whether it is a thousand. Titles above the header, empty
 rows and lines that start with "# " are skipped. In TSV a lone quotation mark is text. Of a workbook's visible sheets,
-the one with the header is read; if there are several, hide the others. Formulas count by their saved values.
+the one with the header is read; if there are several, hide the others. Formulas count by their saved values,
+and merged cells hold their value in every row.
 
 In a folder, ann/1990/a.wav is ann's ann-1990-a. A folder that seems one level too high gets a warning, and is refused
 if it holds only the likes of train/ and test/. Common Voice's TSV is taken as it is, with its audio in clips/; its
@@ -51,6 +58,7 @@ or of the longer if the speakers differ. A control may repeat another recording.
 still read only WAV.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -61,12 +69,12 @@ from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.data.table_options import table_options
 from speaker_age.errors import blame, examples, log, raise_problems
 from speaker_age.io.audio.spans import Span
-from speaker_age.io.corpus.datadir import SOME_GENDERS, Utterance, audio_tables
+from speaker_age.io.corpus.datadir import SOME_GENDERS, Utterance, audio_tables, label_tables
 from speaker_age.io.corpus.for_kaldi import with_kaldi_ids, with_known_ends
-from speaker_age.io.corpus.manifest import TITLES, read_manifest
+from speaker_age.io.corpus.manifest import TITLES, labels_of, read_manifest
 from speaker_age.io.corpus.repeats import REMOVE_REPEATS, repeated_audio
 from speaker_age.io.corpus.speaker_folders import read_speaker_folders
-from speaker_age.io.corpus.values import format_number
+from speaker_age.io.formats.titles import Choices
 
 
 @stage
@@ -81,11 +89,13 @@ def command(
     audio: bool,
     distinct: bool,
     kaldi: bool,
-    columns: dict[str, str],
+    columns: Choices,
     date_order: str | None,
 ) -> None:
     source = manifest_or_folder_path
     if source.is_dir():
+        if columns or date_order:
+            raise click.UsageError(f"--column and --date-order are for a manifest, and {source} is a folder")
         rows = read_speaker_folders(source, log.warning)
     else:
         rows = read_manifest(source, audio, log.warning, columns, date_order)
@@ -95,28 +105,20 @@ def command(
         raise_problems(unmeasured)
         with blame(source):
             rows = with_kaldi_ids(rows)
-    utt2spk = {row.id: row.speaker for row in rows}
-    tables = {
-        "utt2spk": utt2spk,
-        "spk2gender": {row.speaker: row.gender for row in rows if row.gender},
-        "spk2role": {row.speaker: row.role for row in rows if row.role},
-        "utt2age": {row.id: format_number(row.age) for row in rows if row.age},
-        "utt2date": {row.id: format_number(row.year) for row in rows if row.year},
-        "utt2session": {row.id: row.session for row in rows if row.session},
-        "utt2control": {row.id: "1" for row in rows if row.control},
-    }
+    data = replace(labels_of(rows), path=source)
+    _ = data.recordings  # names any clash of dates and ages before anything is written
     spans: dict[str, list[Span]] = {}
     for row in rows:
         if audio and row.span:
             spans.setdefault(row.id, []).append(row.span)
-    utterances = [Utterance(name, utt2spk[name], tuple(spans[name])) for name in sorted(spans)]
-    if repeats := repeated_audio(utterances, tables["utt2control"]):
+    utterances = [Utterance(name, data.utt2spk[name], tuple(spans[name])) for name in sorted(spans)]
+    if repeats := repeated_audio(utterances, data.controls):
         if distinct:
             raise_problems([f"{source}: {repeat}" for repeat in repeats], REMOVE_REPEATS)
         log.warning("%s: %s. %s", source, examples(repeats, 3), REMOVE_REPEATS)
-    tables |= audio_tables(utterances)
-    if kaldi and tables["spk2gender"].keys() != set(utt2spk.values()):
+    tables = label_tables(data) | audio_tables(utterances)
+    if kaldi and tables["spk2gender"].keys() != set(data.utt2spk.values()):
         tables[SOME_GENDERS] = tables.pop("spk2gender")
     if kaldi and tables["reco2channel"]:
         log.warning("%s: Kaldi does not read reco2channel, so give its programs their --channel", data_path)
-    write_data(data_path, tables, "; ".join(sorted({row.origin for row in rows if row.origin})))
+    write_data(data_path, tables, data.origin)

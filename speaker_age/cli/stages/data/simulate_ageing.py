@@ -12,7 +12,8 @@ the recordings shrink in proportion. Utterances are shuffled and cut into disjoi
 speech, and no chapter goes with a lapse.
 
 Impostors and cohort are those with the most speech among the speakers who exceed --test-seconds after rendering. All
-others are background. Their ages are drawn as those of the ageing speakers' recordings.
+others are background. Their ages are drawn as those of the ageing speakers' recordings. A covariate is kept
+for each speaker whose utterances agree on it, as they would on a native language.
 
 Results depend on the seed and not on the threads. A failed run leaves the earlier corpus whole, and a folder that the
 toolkit didn't write is refused.
@@ -32,7 +33,9 @@ from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.data.generating import SECONDS, generating, no_ageing_option
 from speaker_age.errors import DataError, blame, examples, log, raise_problems
 from speaker_age.io.audio.utterances import read_span, recordings_digest, spans_by_source
+from speaker_age.io.corpus.covariates import shared_covariates
 from speaker_age.io.corpus.datadir import Utterance, read_data_dir, read_utterances
+from speaker_age.io.corpus.manifest import covariate_cells
 from speaker_age.io.corpus.simulated_corpus import AUDIO
 from speaker_age.simulate.frames import RATE
 from speaker_age.simulate.studio import Casting, SpeechSource, Studio, cast_roles
@@ -66,6 +69,14 @@ def command(
     if unknown := sorted(sources.keys() - data.spk2gender.keys()):
         raise DataError(f"{data_path / 'spk2gender'}: voices age by gender, and it has none for {examples(unknown)}")
     named = [speaker for speaker in sources if data.spk2role.get(speaker) == "ageing"]
+    covariates = {
+        speaker: shared_covariates(
+            {name: table[u] for name, table in data.covariates.items() if u in table} for u in own
+        )
+        for speaker, own in data.spk2utt().items()
+    }
+    for own in covariates.values():
+        own.pop("simulated", None)  # the new rows say so themselves
     effects = "channels and no ageing" if no_ageing else "ageing and channels"
     origin = f"{data.origin or 'real speech'} with simulated {effects}"
 
@@ -78,7 +89,8 @@ def command(
         if left_out := [speaker for speaker in named if roles[speaker] != "ageing"]:
             log.info("not aged, for too little speech or beyond --num-ageing: %s", examples(left_out))
         for take in sorted(takes, key=lambda take: take.speaker):
-            corpus.rows.extend(row | {"role": roles[take.speaker]} for row in take.rows)
+            labels = {"role": roles[take.speaker], **covariate_cells(covariates[take.speaker])}
+            corpus.rows.extend(row | labels for row in take.rows)
 
 
 def _audio_digest(utterances: list[Utterance], out_dir: Path) -> str:

@@ -1,30 +1,53 @@
 """The options that say how to read a user's table."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
 from speaker_age.cli.options import Decorator, together
 from speaker_age.io.corpus.dates import ORDERS
+from speaker_age.io.formats.titles import MEASURED, Choices, Columns
 
 
-def table_options(columns: Collection[str]) -> Decorator:
-    """Passes `columns`, the user's title for each, and `date_order`."""
+def _choices(pairs: Sequence[str], columns: Columns) -> Choices:
+    choices, given = Choices(), dict[str, str]()
+    lists = {"covariate": choices.covariates, "ignore": choices.ignored}
+    for pair in dict.fromkeys(pairs):
+        use, _, title = pair.partition(":")
+        if use in lists and title:
+            if title in choices.named:
+                raise click.BadParameter(f"{pair!r}: the title {title} is given twice")
+            lists[use].append(title)
+            continue
+        name, equals, title = pair.partition("=")
+        if not equals or not (found := columns.named_by(name)):
+            raise click.BadParameter(
+                f"{pair!r} is not covariate:TITLE, ignore:TITLE or NAME=TITLE, where NAME is one of "
+                f"{', '.join(columns.titles)}"
+            )
+        column = found[1]
+        if given.setdefault(column, pair) != pair:
+            raise click.BadParameter(f"{given[column]!r} and {pair!r} both say which column is the {column}; keep one")
+        if title in (*choices.covariates, *choices.ignored):
+            raise click.BadParameter(f"{pair!r}: the title {title} is given twice")
+        choices.titles[column] = title
+        if column in MEASURED and (unit := columns.unit(name)):
+            choices.units[column] = unit
+    return choices
 
-    def parse(_: click.Context, __: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
-        for pair in pairs:
-            if "=" not in pair or pair.partition("=")[0] not in columns:
-                raise click.BadParameter(f"{pair!r} is not NAME=TITLE, where NAME is one of {', '.join(columns)}")
-        return dict(pair.partition("=")[::2] for pair in pairs)
 
+def table_options(titles: Mapping[str, str]) -> Decorator:
+    """Passes `columns`, which are the user's Choices, and `date_order`."""
     return together(
         click.option(
             "--column",
             "columns",
             metavar="NAME=TITLE",
             multiple=True,
-            callback=parse,
-            help="The column NAME has this title in the file; NAME= leaves it out. Repeatable.",
+            callback=lambda _context, _option, pairs: _choices(pairs, Columns(titles)),
+            help="The column NAME has this title in the file; NAME= leaves it out. NAME may have a unit, as in "
+            "'start(ms)=t0'. covariate:TITLE says that a column is only a covariate, and ignore:TITLE drops it. "
+            "Repeatable.",
         ),
         click.option("--date-order", type=click.Choice(ORDERS), help="How to read 01/02/2003, if no date tells."),
     )

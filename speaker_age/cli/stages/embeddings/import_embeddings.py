@@ -1,13 +1,17 @@
-"""Read embeddings from a Kaldi ark or scp, or from an .npz.
+"""Read embeddings from a Kaldi ark or scp, from NumPy's .npz or .npy, or from a table such as CSV.
 
-An .npz holds one array for each id, or an array of ids and a matrix with a row for each. Nothing is unpickled, and
-commands in an scp are never run. As in a manifest, white space in an id becomes an underscore.
+An .npz holds one array for each id, or an array of ids and a matrix with a row for each. In a table, each row is an
+id and its numbers. An .npy, or a table of numbers alone, needs --ids. Nothing is unpickled, and commands in an scp
+are never run. As in a manifest, white space in an id becomes an underscore.
 
 Example: import-embeddings --data data/all --name resnet34 xvector.scp embeddings.h5
 
 An ark holds vectors or matrices of one row, binary or text. Paths in an scp start from the working directory. To
 write an .npz: numpy.savez(file, ids=list_of_str, embeddings=matrix). Other array names work where only one reading is
 possible. NaNs, zero vectors and mixed dimensions are refused.
+
+A table needs no header. If it has one, the dimensions are the numbered columns, as in id,e1,e2, or one column called
+embedding holds each whole vector. Other columns, such as speaker, are allowed only with --data, which gives the labels.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,31 +20,32 @@ from pathlib import Path
 import numpy as np
 
 from speaker_age.arrays import Floats
-from speaker_age.cli.options import paths
+from speaker_age.cli.options import path_option, paths
 from speaker_age.cli.outputs import Source, plan_archive
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.features.importing import checked, data_option, name_option, put_imported_labels
 from speaker_age.errors import DataError, examples, log
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.corpus.manifest import as_id
-from speaker_age.io.formats.kaldi import KaldiTable
-from speaker_age.io.formats.npz import SAVE_AS, is_numpy_file, read_npz
+from speaker_age.io.formats.embedding_files import EmbeddingFile
+from speaker_age.io.formats.npz import SAVE_AS
 from speaker_age.limits import MAX_EMBEDDING_DIM
 
 
 @stage
-@paths("ARK_SCP_OR_NPZ", "EMBEDDINGS")
+@paths("VECTORS", "EMBEDDINGS")
+@path_option("--ids", "FILE", "The id of each row of VECTORS, in order: the first word of each line, or an .npy.")
 @data_option
 @name_option
-def command(ark_scp_or_npz_path: Path, embeddings_path: Path, data: Path | None, name: str) -> None:
-    table = None if is_numpy_file(ark_scp_or_npz_path) else KaldiTable(ark_scp_or_npz_path)
-    path, labels = table.path if table else ark_scp_or_npz_path, read_data_dir(data) if data else None
-    source = Source(path, table.digest) if table else path
-    output = plan_archive(embeddings_path, "embeddings", {"source": source, "data": labels})
+def command(vectors_path: Path, embeddings_path: Path, ids: Path | None, data: Path | None, name: str) -> None:
+    labels = read_data_dir(data) if data else None
+    file = EmbeddingFile(vectors_path, ids, has_labels=bool(labels))
+    path = file.path
+    output = plan_archive(embeddings_path, "embeddings", {"source": Source(path, file.digest), "data": labels})
 
     keys: dict[str, str] = {}  # by id
     with output.write({}) as writer:
-        for key, vector in vectors_of(table or read_npz(path), path):
+        for key, vector in vectors_of(file, path):
             try:
                 utterance = as_id(key.strip())
             except DataError as error:

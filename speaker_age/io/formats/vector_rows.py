@@ -1,0 +1,130 @@
+"""Vectors as the rows of a table: CSV, plain text, or a workbook."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from speaker_age.arrays import Floats
+from speaker_age.errors import DataError, examples
+from speaker_age.io.formats.text import read_lines
+from speaker_age.io.formats.titles import column_name, list_titles
+
+ID_TITLES = ("id", "utt", "uttid", "utterance", "utteranceid", "key", "filename", "file", "path", "name")  # best first
+NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+NUMBERED = re.compile(r"(\D*)\d+\W*")  # the title of a dimension, such as 7 or emb_7
+GIVE_IDS = "give a list of their ids, in the order of the rows, with --ids"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    width: int
+    id_place: int | None
+    dimensions: Sequence[int]
+
+
+def holds_rows(path: Path) -> bool:
+    """Whether a line near the top has two numbers as fields of their own, which no line of an scp has."""
+    lines = (re.split(r'[\s,;\[\]"]+', line) for _, line in islice(read_lines(path), 5) if not line.endswith("|"))
+    return any(all(map(NUMBER.fullmatch, pair)) for fields in lines for pair in pairwise(fields))
+
+
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    separator = None
+    for number, line in read_lines(path):
+        if not line.strip(" \t,;") or line.startswith("# "):
+            continue
+        separator = separator or next((mark for mark in "\t;," if mark in line), " ")
+        try:
+            cells = line.split() if separator == " " else next(csv.reader([line], delimiter=separator))
+        except csv.Error as error:
+            raise DataError(f"{path}: line {number}: {error}") from None
+        yield number, [cell.strip() for cell in cells]
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    """pandas numbers a matrix's columns from 0."""
+    numbers = [cell for cell in cells if cell.isdigit()]
+    counts_up = len(numbers) > 1 and numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
+    return (counts_up and not any("." in cell for cell in cells)) or any(map(_is_word, cells[1:]))
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not NUMBER.fullmatch(re.split(r"[\s,]+", cell.strip("[] "))[-1])
+
+
+def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _Layout:
+    stems = [match[1] if (match := NUMBERED.fullmatch(title)) else None for title in titles]
+    names = [column_name(title) for title in titles]
+    if numbered := Counter(stem for stem in stems if stem is not None):
+        dimensions = [place for place, stem in enumerate(stems) if stem == numbered.most_common(1)[0][0]]
+    else:
+        dimensions = [place for place, name in enumerate(names) if name in ("embedding", "vector", "xvector")][:1]
+    if not dimensions:
+        raise DataError(
+            f"{path}: cannot tell which columns hold the vectors; {list_titles(titles)}. Write a first line that "
+            "names the column id and numbers the dimensions, as in id,e1,e2"
+        )
+    others = [place for place in range(len(titles)) if place not in dimensions and (titles[place] or not place)]
+    named = (names.index(name) for name in ID_TITLES if name in names)
+    id_place = next(named, others[0] if len(others) == 1 else None)
+    if (unused := [titles[place] for place in others if place != id_place and titles[place]]) and not has_labels:
+        raise DataError(
+            f"{path}: the columns {examples(unused)} are neither the id nor a dimension. Remove them, or make labels "
+            "of them with prepare-data --no-audio, and give those with --data"
+        )
+    return _Layout(len(titles), id_place, dimensions)
+
+
+def _layout_by_cells(cells: Sequence[str], has_ids: bool) -> _Layout:
+    """An id may be a whole number, as a row's index is, but not a fraction."""
+    is_number = bool(NUMBER.fullmatch(cells[0]))
+    is_index = cells[0].isdigit() and not any(cell.lstrip("-").isdigit() for cell in cells[1:])
+    starts_with_id = not is_number or (is_index if has_ids else cells[0].isdigit())
+    return _Layout(len(cells), 0 if starts_with_id else None, range(starts_with_id, len(cells)))
+
+
+def _vector(cells: Sequence[str]) -> Floats:
+    """One cell may hold a whole vector, as Python prints a list."""
+    if len(cells) == 1:
+        return np.array(re.findall(r"[^\s,\[\]]+", cells[0]), float)
+    return np.array([cell.replace(",", ".") for cell in cells], float)
+
+
+def read_vector_rows(path: Path, ids: Sequence[str] | None, has_labels: bool) -> Iterator[tuple[str, Floats]]:
+    """Each id, with its vector. `ids` name rows that have none. With `has_labels`, other columns may stand there."""
+    rows = _rows(path)
+    if not (first := next(rows, None)):
+        return
+    if _is_header(first[1]):
+        layout = _layout_by_titles(path, first[1], has_labels)
+    else:
+        layout, rows = _layout_by_cells(first[1], ids is not None), chain([first], rows)
+    if layout.id_place is None and ids is None:
+        raise DataError(f"{path}: the rows have no ids. Start each row with its id, or {GIVE_IDS}")
+    if layout.id_place is not None and ids is not None:
+        raise DataError(f"{path}: column {layout.id_place + 1} names the rows; remove that column, or leave out --ids")
+    count = 0
+    for count, (line, cells) in enumerate(rows, 1):
+        if len(cells) != layout.width:
+            raise DataError(f"{path}: line {line}: has {len(cells)} cells, and line {first[0]} has {layout.width}")
+        try:
+            vector = _vector([cells[place] for place in layout.dimensions])
+        except ValueError as error:
+            raise DataError(f"{path}: line {line}: {str(error)[:120]}") from None
+        if layout.id_place is not None:
+            yield cells[layout.id_place], vector
+        elif ids and count <= len(ids):
+            yield ids[count - 1], vector
+    if ids is not None:
+        check_id_count(path, count, ids)
+
+
+def check_id_count(path: Path, rows: int, ids: Sequence[str]) -> None:
+    if rows != len(ids):
+        raise DataError(f"{path}: has {rows} rows, but --ids lists {len(ids)}: {examples(ids, 3)}")
