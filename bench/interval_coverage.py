@@ -11,11 +11,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from speaker_age.metrics.conditions import ALL
 from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.metrics.summary import compare, summarise
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts, Trials
-from speaker_age.report.text import align
+from speaker_age.report.table import Column, Table
 
 RATES = ("eer", "hter", "far", "frr")
 COLUMNS = (*RATES, *(f"{name} difference" for name in RATES))
@@ -69,9 +70,9 @@ def make_trials(design: Design, random: np.random.Generator) -> tuple[Trials, Tr
         rows += [(model, others[n % len(others)], n // len(others)) for n in range(nontargets)]
     model, test, _ = np.array(rows).T
     trials = Trials.of_pairs([(f"s{m}", f"s{t}-{take}") for m, t, take in rows], model == test)
-    names, unknown = [f"s{n}" for n in range(count + design.impostors)], np.full(len(rows), np.nan)
+    names = [f"s{n}" for n in range(count + design.impostors)]
     # Genders shape the list, but their own rows would only slow the simulation.
-    return trials, TrialFacts(names, model, test, np.full(len(rows), ""), unknown, unknown, unknown, model < 0)
+    return trials, TrialFacts.given(names, model, test)
 
 
 def make_noise(design: Design, facts: TrialFacts, random: np.random.Generator) -> np.ndarray:
@@ -99,20 +100,22 @@ def simulate(design: Design, runs: int, seed: int = 0) -> dict[str, tuple[float,
             values = np.where(trials.labels, design.target_spread * (noise + distance), noise - distance)
             scores = Scores(trials, values, margins=values[None] if design.margins else None)
             pair.append(evaluator.evaluate(scores, None if design.margins else 0))
-        own, paired = summarise(pair[0])["intervals"], compare(*pair)
-        bounds.append([own[name] for name in RATES] + [paired[name]["intervals"]["difference"] for name in RATES])
+        own, paired = summarise(pair[0]).overall, compare(*pair).conditions[ALL]
+        bounds.append(
+            [own.figure(name).interval for name in RATES] + [paired[name].difference.interval for name in RATES]
+        )
     low, high = np.transpose(bounds, (2, 0, 1))
     held = 100 * ((low <= truths) & (truths <= high)).mean(axis=0)
     return dict(zip(COLUMNS, zip(held, (high - low).mean(axis=0), strict=True), strict=True))
 
 
 def main(runs: str = "400", chosen: str = "") -> None:
-    table = [["design", "error %", *COLUMNS]]
+    rows = []
     for name, design in DESIGNS:
         if chosen in name:
             cells = simulate(design, int(runs)).values()
-            table.append([name, f"{100 * design.error:g}", *(f"{held:.0f} ({width:.1f})" for held, width in cells)])
-    print(align(table))
+            rows.append([name, f"{100 * design.error:g}", *(f"{held:.0f} ({width:.1f})" for held, width in cells)])
+    print(Table(list(map(Column, ["design", "error %", *COLUMNS])), rows).text())
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ from inputs import write_lines
 from timing import header, row
 
 from speaker_age.io.formats.npz import read_npz
-from speaker_age.report.text import cell
+from speaker_age.metrics.figures import Figure
+from speaker_age.report.table import format_figure
 
 HISTORIES = 8  # of each speaker, each with its own draw of clips and impostors
 PROBES = 1500  # impostors' clips for each speaker, at random visits
@@ -76,6 +77,10 @@ class Corpus:
             write_lines(f"data/{name}", (f"{key} {value}" for key, value in table.items()))
         write_lines("own/utt2spk", (f"{name} {speaker}" for speaker, names in self.clips.items() for name in names))
         np.savez("vectors.npz", ids=list(self.vectors), embeddings=list(self.vectors.values()))
+
+
+def cell(found: dict, name: str, digits: int) -> str:
+    return format_figure(Figure(found[name], found["intervals"][name]), digits)
 
 
 def stage(command: str) -> str:

@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from speaker_age.metrics.drift import DriftSettings, measure_drift
+from speaker_age.metrics.figures import as_json
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts, Trials
 
@@ -20,6 +21,9 @@ class Drifting:
     rates: np.ndarray  # each speaker's true change a decade
 
     def measure(self, **settings):
+        return as_json(self.drift(**settings))
+
+    def drift(self, **settings):
         return measure_drift(self.scores, self.facts, DriftSettings(**settings))
 
 
@@ -49,5 +53,5 @@ def drifting(speakers, seed=0, per_decade=-0.6, spread=0.3, all_pairs=True, visi
     columns.append([impostors, model, test, unknown, unknown, model < 0])
     values, model, test, age, lapse, same = map(np.concatenate, zip(*columns, strict=True))
     names, gender = [f"s{number:04}" for number in range(max(speakers, 2))], np.array(["m", "f"])[model % 2]
-    facts = TrialFacts(names, model, test, gender, age, lapse, np.full(len(age), np.nan), same)
+    facts = TrialFacts.given(names, model, test, gender=gender, enrolment_age=age, lapse=lapse, same_session=same)
     return Drifting(Scores(Trials(names, names, model, test, model == test), values), facts, rates)

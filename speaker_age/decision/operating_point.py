@@ -76,7 +76,7 @@ def with_far_threshold(
 
     Each band of age at enrolment gets one too, if it has the trials. `by_age` decides by those.
     """
-    values, is_impostor = scores.values, ~scores.trials.labels
+    values, is_impostor = scores.ranking, ~scores.trials.labels
     groups = {str(band): members for band, members in bands(facts.enrolment_age, age_edges)}
     lacking: set[str] = set()  # bands that some fold had to decide by the common threshold
 

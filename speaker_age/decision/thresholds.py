@@ -90,7 +90,7 @@ def min_hter_threshold(scores: Floats, is_target: Bools) -> float:
 
 def with_held_out_thresholds(scores: Scores, facts: TrialFacts, train_on: str, seed: int = 0) -> Scores:
     """The scores, with margins over thresholds that the rule `train_on` sets on other speakers."""
-    values, is_target = scores.values, scores.trials.labels
+    values, is_target = scores.ranking, scores.trials.labels
 
     def all_lapses(split: Split) -> Floats:
         train = split.train()

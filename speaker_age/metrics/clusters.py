@@ -10,7 +10,7 @@ import xxhash
 from speaker_age.arrays import Bools, Ints
 from speaker_age.protocol.trials import TrialFacts, Trials
 
-MOST_UNITS = 120  # more enrolled speakers, or more mere impostors, are dealt into this many random groups
+MOST_UNITS = 120  # more enrolled speakers, or more mere impostors, are assigned to this many random groups
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Clusters:
 
     @classmethod
     def of_speakers(cls, model_speaker: Ints, test_speaker: Ints, keys: np.ndarray) -> "Clusters":
-        """Each trial's two speakers, as indices into `keys`, in whose order they are dealt."""
+        """Each trial's two speakers, as indices into `keys`, in whose order they are assigned."""
         enrolled, tested = np.zeros((2, len(keys)), bool)
         enrolled[model_speaker] = tested[test_speaker] = True
         unit, units = np.zeros(len(keys), np.uint16), 0
@@ -87,7 +87,6 @@ def _keys(names: Iterable[str], seed: int) -> np.ndarray:
 
 def implied_facts(trials: Trials, seed: int) -> TrialFacts:
     """For holding speakers out where no data directory names them: each unit of the list stands for one."""
-    clusters, unknown = _implied_clusters(trials, seed), np.full(len(trials), np.nan, np.float32)
+    clusters = _implied_clusters(trials, seed)
     model, test = np.divmod(clusters.cell.astype(np.int32), clusters.units)
-    names, no_gender = [f"group {unit}" for unit in range(clusters.units)], np.full(len(trials), "")
-    return TrialFacts(names, model, test, no_gender, unknown, unknown, unknown, np.zeros(len(trials), bool))
+    return TrialFacts.given([f"group {unit}" for unit in range(clusters.units)], model, test)

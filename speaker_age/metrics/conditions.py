@@ -1,27 +1,34 @@
-"""Subsets of trials: by gender, by session, by lapse and by age."""
+"""Subsets of trials: by gender, by session, by lapse, by age and by any covariate."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from speaker_age.arrays import Bools
-from speaker_age.protocol.bands import bands
+from speaker_age.arrays import Bools, Floats
+from speaker_age.errors import DataError
+from speaker_age.protocol.bands import MOST_BANDS, Band, bands
+from speaker_age.protocol.covariates import Covariate
 from speaker_age.protocol.trials import GENDERS, TrialFacts
+
+ALWAYS_SPLIT_BY = ("gender", "session", "lapse", "age")
+MOST_SEPARATE_NUMBERS = 12  # a covariate with more values is cut into bands
+UNKNOWN = "(unknown)"
 
 
 @dataclass(frozen=True)
 class Condition:
-    by: str = ""  # "gender", "session", "lapse" or "age"; empty for all trials
-    name: str = "all"
+    by: str = ""  # one of ALWAYS_SPLIT_BY, or a covariate's name; empty for all trials
+    group: str | Band = "all"
 
     def __str__(self) -> str:
         if self.by == "session":
-            return f"{self.name} session"
-        return f"{self.by} {self.name}" if self.by in ("lapse", "age") else self.name
+            return f"{self.group} session"
+        return str(self.group) if self.by in ("", "gender") else f"{self.by} {self.group}"
 
 
 ALL = Condition()
+SAME_SESSION = Condition("session", "same")
 
 
 def conditions(
@@ -34,15 +41,49 @@ def conditions(
     for letter, name in GENDERS.items():
         if (chosen := facts.gender == letter).any():
             yield Condition("gender", name), chosen
+    yield ALL, np.ones(len(is_target), bool)
     if (facts.same_session & is_target).any():
-        yield Condition("session", "same"), facts.same_session | ~is_target
+        yield SAME_SESSION, facts.same_session | ~is_target
         if (is_target & ~facts.same_session).any():
             yield Condition("session", "another"), ~facts.same_session
     undated_impostors = np.isnan(facts.lapse) & ~is_target
     for band, chosen in bands(abs(facts.lapse), lapse_edges):
         chosen &= ~facts.same_session
         if (chosen & is_target).any():
-            yield Condition("lapse", str(band)), chosen | undated_impostors
+            yield Condition("lapse", band), chosen | undated_impostors
     for band, chosen in bands(facts.enrolment_age, age_edges):
         if chosen.any():
-            yield Condition("age", str(band)), chosen
+            yield Condition("age", band), chosen
+
+
+def covariate_conditions(name: str, values: Covariate) -> Iterator[tuple[Condition, Bools]]:
+    """Every trial is in one of them: that of its category, of its number or band of numbers, or of the unknown."""
+    groups = _categories(name, values) if values.numbers is None else _number_groups(values.numbers)
+    for group, chosen in (*groups, (UNKNOWN, ~values.is_known)):
+        if chosen.any():
+            yield Condition(name, group), chosen
+
+
+def _categories(name: str, values: Covariate) -> list[tuple[str | Band, Bools]]:
+    present = np.unique(values.index[values.is_known]).tolist()
+    if len(present) > MOST_BANDS:
+        raise DataError(
+            f"{name} has {len(present)} different values, and errors can be split into at most {MOST_BANDS} groups. "
+            "Make a column with fewer categories or, to get bands, with nothing but numbers"
+        )
+    return [(values.labels[place], values.index == place) for place in present]
+
+
+def _number_groups(numbers: Floats) -> list[tuple[str | Band, Bools]]:
+    """Bands begin at about the quartiles: at the roundest numbers that keep each within a twentieth of the trials."""
+    known = numbers[~np.isnan(numbers)]
+    if len(distinct := np.unique(known)) <= MOST_SEPARATE_NUMBERS:
+        return [(f"{number:.15g}", numbers == number) for number in distinct]
+    spans = np.quantile(known, [[0.2, 0.25, 0.3], [0.45, 0.5, 0.55], [0.7, 0.75, 0.8]]).tolist()
+    edges = {_roundest(*span) for span in spans} - {distinct[0]} or {float(distinct[1])}
+    return list(bands(numbers, sorted(edges), start=-np.inf))
+
+
+def _roundest(least: float, number: float, most: float) -> float:
+    roundings = (float(f"{number:.{digits}g}") for digits in range(1, 13))
+    return next((rounding for rounding in roundings if least <= rounding <= most), number)

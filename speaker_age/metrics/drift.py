@@ -1,4 +1,4 @@
-"""How fast voices drift, for whom, and when people must enrol again, as plain values. See docs/drift.md."""
+"""Measuring how fast voices drift, for whom, and when people must enrol again. See docs/drift.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,20 +6,32 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
-from speaker_age.decision.operating_point import far_threshold
+from speaker_age.decision.operating_point import can_set_far, far_threshold, too_few_for_far
 from speaker_age.errors import DataError
+from speaker_age.metrics.conditions import SAME_SESSION, Condition
+from speaker_age.metrics.drift_summary import (
+    BandRejections,
+    Drift,
+    GroupDrift,
+    Passed,
+    PredictedRejections,
+    ReEnrolment,
+    SpeakerRate,
+    SpeakerRates,
+    Threshold,
+)
+from speaker_age.metrics.figures import Figure, plain, rounded
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, error_rate_interval
 from speaker_age.metrics.rejections import RejectionCurve, predict_rejections
 from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, Visits, ratio_of_sums, without_outliers
-from speaker_age.metrics.summary import Summary, plain
-from speaker_age.protocol.bands import AGE_EDGES, bands
+from speaker_age.metrics.summary import Summary
+from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, Band, bands
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import GENDERS, TrialFacts
 
 DECADE = 10
 SHORTEST_SPAN = 0.25  # years between one speaker's lapses; less gives no slope
 FEWEST_NONTARGETS = 10  # for their deviation
-FEWEST_FALSE_ACCEPTS = 3  # for a threshold
 MOST_TIED = 0.05  # of a class, at its extreme score; more means that the scores are clipped
 
 
@@ -28,13 +40,15 @@ class DriftSettings:
     far: float = 0.01
     max_frr: float = 0.1
     threshold: float | None = None  # in the place of the one for `far`
-    lapse_bands: Sequence[float] = (1.0, 2.0, 5.0, 10.0, 15.0, 20.0, 30.0, 40.0)
+    lapse_bands: Sequence[float] = LAPSE_EDGES
     age_bands: Sequence[float] = AGE_EDGES
 
 
-def measure_drift(scores: Scores, facts: TrialFacts, settings: DriftSettings) -> Summary:
-    """What the trials cannot support is None, and `notes` says why."""
-    return _Study(scores, facts, settings).summary() | {"flaws": list(scores.flaws)}
+def measure_drift(
+    scores: Scores, facts: TrialFacts, settings: DriftSettings, evaluated: Summary | None = None
+) -> Drift:
+    """Where these scores have been `evaluated` with the same bands, those decisions and error rates stand."""
+    return _Study(scores, facts, settings, evaluated).summary()
 
 
 def has_lapses(facts: TrialFacts, is_target: Bools) -> bool:
@@ -42,9 +56,11 @@ def has_lapses(facts: TrialFacts, is_target: Bools) -> bool:
 
 
 class _Study:
-    def __init__(self, scores: Scores, facts: TrialFacts, settings: DriftSettings) -> None:
-        self.facts, self.settings, self.notes = facts, settings, list[str]()
-        self.values, self.speakers = scores.values.astype(float, copy=False), len(facts.speakers)
+    def __init__(self, scores: Scores, facts: TrialFacts, settings: DriftSettings, evaluated: Summary | None) -> None:
+        self.given, self.facts, self.settings, self.evaluated = scores, facts, settings, evaluated
+        self.notes: list[str] = []
+        values = scores.ranking if settings.threshold is None else scores.values
+        self.values, self.speakers = values.astype(float, copy=False), len(facts.speakers)
         labels = scores.trials.is_target
         self.impostor = (facts.test_speaker >= 0) & (facts.test_speaker != facts.model_speaker)
         self.impostor = self.impostor if labels is None else ~labels
@@ -64,40 +80,41 @@ class _Study:
         self.steady = self.scores  # with outliers tamed, where some attempts may be impostors'
         self._note_doubtful_scores(scores)
 
-    def summary(self) -> Summary:
+    def summary(self) -> Drift:
         facts, lines, rows = self.facts, self.lines, self.rows
         # A few speakers' long lapses say little about everyone's.
         reach = float(min(np.sort(lines.longest[lines.spread > 0])[-FEWEST_SPEAKERS:], default=0))
         common, own = self._slopes(reach)
-        threshold, curve = self._threshold(), None
-        if common and threshold is not None:
-            curve = predict_rejections(self.scores - threshold, self.lapse, lines, common, own, reach)
+        point, margins = self._evaluated_decisions(self.evaluated) if self.evaluated else self._own_decisions()
+        curve = None
+        if common and margins is not None:
+            by_speaker = bool(self.evaluated and self.evaluated.decision.by_speaker)
+            curve = predict_rejections(margins[rows], self.lapse, lines, common, own, reach, by_speaker)
 
-        earlier_age = facts.enrolment_age[rows] + np.minimum(facts.lapse[rows], 0)
-        groups = {
-            "by_gender": ((name, facts.gender[rows] == letter) for letter, name in GENDERS.items()),
-            "by_age": bands(earlier_age, self.settings.age_bands),
-        }
-        result = self._figures(per_decade=common and common.times(DECADE), new_session=self._new_session(common))
-        result |= {
-            "trials": len(rows),
-            "speakers": common.speakers if common else 0,
-            "longest_lapse": plain(self.lapse.max()),
-            "supported_lapse": plain(reach),
-            "extrapolated": bool(common and reach < DECADE),
-            "nontargets": int(self.impostor.sum()),
-            "nontarget_deviation": plain(self.unit.value) if self.unit else None,
-            "same_session_trials": int(self.same_session.sum()),
-            "without_lapse": int(self.undated.sum()),
-            "robust": self.unverified,
-            **{key: {str(name): self._group(c) for name, c in parts if c.any()} for key, parts in groups.items()},
-            "operating_point": self._operating_point(threshold),
-            "by_lapse": self._by_lapse(threshold, curve),
-            "re_enrol": self._re_enrol(curve),
-            "curve": curve and _curve_points(curve),
-            "speaker_rates": self._speaker_rates(common, own) if common and own else None,
-        }
-        return result | {"notes": self.notes}
+        new_session, score_new_session = self._in_both_units(self._new_session(common))
+        genders = ((name, facts.gender[rows] == letter) for letter, name in GENDERS.items())
+        ages = bands(facts.enrolment_age[rows] + np.minimum(facts.lapse[rows], 0), self.settings.age_bands)
+        return Drift(
+            **vars(self._group(np.ones(len(rows), bool))),
+            new_session=new_session,
+            score_new_session=score_new_session,
+            supported_lapse=rounded(reach),
+            extrapolated=bool(common and reach < DECADE),
+            nontargets=int(self.impostor.sum()),
+            nontarget_deviation=plain(self.unit.value) if self.unit else None,
+            same_session_trials=int(self.same_session.sum()),
+            without_lapse=int(self.undated.sum()),
+            robust=self.unverified,
+            by_gender={name: self._group(chosen) for name, chosen in genders if chosen.any()},
+            by_age={band: self._group(chosen) for band, chosen in ages if chosen.any()},
+            operating_point=point,
+            by_lapse=self._by_lapse(margins, curve),
+            re_enrol=self._re_enrol(curve) if curve else None,
+            curve=_curve_points(curve) if curve else None,
+            speaker_rates=self._speaker_rates(common, own) if common and own else None,
+            notes=self.notes,
+            flaws=self.given.flaws,
+        )
 
     def _nontarget_deviation(self) -> Estimate | None:
         scores = self.values[self.impostor]
@@ -141,8 +158,9 @@ class _Study:
                 "the enrolment's session. Comparing different speakers would confuse who they are with how they age."
             )
             return None, None
-        start = (facts.enrolment_age if facts.enrolment_date is None else facts.enrolment_date)[self.rows]
-        visits = Visits(lines.speaker, np.nan_to_num(start.astype(float)), facts.lapse[self.rows], self.speakers)
+        assert facts.enrolment_time is not None
+        start = np.nan_to_num(facts.enrolment_time[self.rows].astype(float))
+        visits = Visits(lines.speaker, start, facts.lapse[self.rows], self.speakers)
         if self.unverified:
             self.steady = without_outliers(self.scores, lines, visits)
         common, own = lines.common_slope(self.steady), visits.own_slopes(self.steady)
@@ -183,71 +201,73 @@ class _Study:
             cost = replace(cost, influence=cost.influence - lapses.sum() / both.sum() * common.influence)
         return cost
 
-    def _figures(self, **estimates: Estimate | None) -> Summary:
-        """Each in non-target deviations, and as score_NAME in the score's own units."""
-        both = {name: e.over(self.unit) if e and self.unit else None for name, e in estimates.items()}
-        both |= {f"score_{name}": estimate for name, estimate in estimates.items()}
-        return {name: e and plain(e.value) for name, e in both.items()} | {
-            "intervals": {name: e and _bounds(e.interval()) for name, e in both.items()}
-        }
+    def _in_both_units(self, change: Estimate | None) -> tuple[Figure, Figure]:
+        """In non-target deviations, and in the score's own units."""
+        if not change:
+            return Figure(), Figure()
+        return change.over(self.unit).figure() if self.unit else Figure(), change.figure()
 
-    def _group(self, chosen: Bools) -> Summary:
+    def _group(self, chosen: Bools) -> GroupDrift:
         lines = Lines(self.lines.speaker[chosen], self.lapse[chosen], self.speakers)
         slope = lines.common_slope(self.steady[chosen]) if lines.span.max() >= SHORTEST_SPAN else None
-        return self._figures(per_decade=slope and slope.times(DECADE)) | {
-            "trials": int(chosen.sum()),
-            "speakers": slope.speakers if slope else 0,
-            "longest_lapse": plain(lines.longest.max()),
-        }
-
-    def _threshold(self) -> float | None:
-        far, count = self.settings.far, int(self.impostor.sum())
-        if self.settings.threshold is not None:
-            return self.settings.threshold
-        if far * count >= FEWEST_FALSE_ACCEPTS:
-            return far_threshold(self.values[self.impostor], far)
-        self.notes.append(
-            f"No rejection rates: a FAR of {100 * far:g}% takes {np.ceil(FEWEST_FALSE_ACCEPTS / far):.0f} non-target "
-            f"trials, and there are {count}. Give a threshold{', or a higher FAR' * (count > 0)}."
+        return GroupDrift(
+            *self._in_both_units(slope and slope.times(DECADE)),
+            trials=int(chosen.sum()),
+            speakers=slope.speakers if slope else 0,
+            longest_lapse=rounded(lines.longest.max()),
         )
-        return None
 
-    def _operating_point(self, threshold: float | None) -> Summary | None:
+    def _own_decisions(self) -> tuple[Threshold | None, Floats | None]:
+        """The threshold of the settings, and every trial's margin over it."""
+        threshold, far, asked, scores = self.settings.threshold, self.settings.far, None, self.values[self.impostor]
         if threshold is None:
-            return None
-        scores, far, bounds = self.values[self.impostor], None, None
+            if not can_set_far(len(scores), far):
+                cure = "Give a threshold, or a higher FAR" if len(scores) else "Give a threshold"
+                self.notes.append(f"No rejection rates: {too_few_for_far(len(scores), far)}. {cure}.")
+                return None, None
+            threshold, asked = far_threshold(scores, far), rounded(100 * far)
+        found = Figure()
         if len(scores):
             models, tests = self.facts.model_speaker[self.impostor], self.facts.test_speaker[self.impostor]
-            far = plain(100 * np.mean(scores >= threshold))
             bounds = error_rate_interval(scores >= threshold, models, np.where(tests < 0, models, tests), scores)
-        asked = plain(100 * self.settings.far) if self.settings.threshold is None else None
-        return {"threshold": threshold, "asked_far": asked, "far": far, "intervals": {"far": _bounds(bounds, 100)}}
+            found = Figure.of(np.mean(scores >= threshold), bounds, 100)
+        return Threshold(threshold, asked, found), self.values - threshold
 
-    def _by_lapse(self, threshold: float | None, curve: RejectionCurve | None) -> Summary:
+    def _evaluated_decisions(self, evaluated: Summary) -> tuple[Threshold, Floats]:
+        """Where held-out thresholds only test the one that is to be used, predictions are for that one."""
+        decision, point = evaluated.decision, evaluated.decision.operating_point
+        threshold = point.threshold if point and point.common_bands is None else decision.threshold
+        if threshold is None:
+            margins = decision.margins(self.given).mean(axis=0)
+            threshold = rounded(np.median(self.values - margins)) if self.given.is_threshold else 0
+        else:
+            margins = self.values - threshold
+        asked = rounded(100 * point.far) if point else None
+        return Threshold(threshold, asked, evaluated.overall.far, decision.description), margins
+
+    def _observed_frr(self, group: Band | Condition, chosen: Bools, margins: Floats | None) -> Figure:
+        if self.evaluated:
+            return self.evaluated.conditions[Condition("lapse", group) if isinstance(group, Band) else group].frr
+        if margins is None:
+            return Figure()
+        rejected, speaker = margins[chosen] < 0, self.facts.model_speaker[chosen]
+        return Figure.of(rejected.mean(), error_rate_interval(rejected, speaker, badness=-self.values[chosen]), 100)
+
+    def _by_lapse(self, margins: Floats | None, curve: RejectionCurve | None) -> dict[Band | Condition, BandRejections]:
         every = np.full(len(self.values), np.nan)
         every[self.rows] = self.lapse
-        parts = {"same session": self.same_session, **{str(b): c for b, c in bands(every, self.settings.lapse_bands)}}
+        groups: list[tuple[Band | Condition, Bools]] = [(SAME_SESSION, self.same_session)]
+        groups += bands(every, self.settings.lapse_bands)
         found, misfits = {}, []
-        for name, chosen in ((name, chosen) for name, chosen in parts.items() if chosen.any()):
-            scores, speaker, lapses = self.values[chosen], self.facts.model_speaker[chosen], every[chosen]
-            observed = predicted = bounds = band = None
-            if threshold is not None:
-                observed = plain(100 * np.mean(scores < threshold))
-                bounds = error_rate_interval(scores < threshold, speaker, badness=-scores)
+        for group, chosen in ((group, chosen) for group, chosen in groups if chosen.any()):
+            lapses, observed, predicted = every[chosen], self._observed_frr(group, chosen, margins), Figure()
             if curve and lapses.mean() <= curve.lapse[-1]:
-                rate, *band = (np.interp(lapses, curve.lapse, x).mean() for x in (curve.rate, curve.low, curve.high))
-                predicted = plain(100 * rate)
-                if bounds and (bounds[0] > band[1] or bounds[1] < band[0]):
-                    misfits.append(name)
-            found[name] = {
-                "trials": len(scores),
-                "speakers": len(np.unique(speaker)),
-                "lapse": plain(lapses.mean()),
-                "mean_score": plain(scores.mean()),
-                "frr": observed,
-                "predicted_frr": predicted,
-                "intervals": {"frr": _bounds(bounds, 100), "predicted_frr": _bounds(band, 100)},
-            }
+                rate, *bounds = (np.interp(lapses, curve.lapse, x).mean() for x in (curve.rate, curve.low, curve.high))
+                predicted = Figure.of(rate, bounds, 100)
+            if observed.low > predicted.high or observed.high < predicted.low:
+                misfits.append(str(group))
+            speakers, mean_score = len(np.unique(self.facts.model_speaker[chosen])), rounded(self.values[chosen].mean())
+            found[group] = BandRejections(len(lapses), speakers, plain(lapses.mean()), mean_score, observed, predicted)
         if misfits:
             self.notes.append(
                 f"The prediction misses the observed rejections at {', '.join(misfits)} years: the drift is no "
@@ -255,46 +275,33 @@ class _Study:
             )
         return found
 
-    def _re_enrol(self, curve: RejectionCurve | None) -> Summary | None:
-        """A lapse or bound of None lies beyond the supported lapses, if anywhere."""
-        if not curve:
-            return None
+    def _re_enrol(self, curve: RejectionCurve) -> ReEnrolment:
         limit = self.settings.max_frr
         years, *bounds = (curve.passes(rates, limit) for rates in (curve.rate, curve.high, curve.low))
-        return {
-            "max_frr": plain(100 * limit),
-            "passed": "not reached" if years is None else "from the start" if curve.rate[0] > limit else "reached",
-            "years": years and plain(years),
-            "intervals": {"years": None if np.isnan(curve.low[0]) else [x and plain(x) for x in bounds]},
-        }
+        passed = Passed.FROM_THE_START if curve.rate[0] > limit else Passed.REACHED
+        return ReEnrolment(
+            rounded(100 * limit),
+            passed if np.isfinite(years) else Passed.NOT_REACHED,
+            Figure.of(years, None if np.isnan(curve.low[0]) else bounds),
+        )
 
-    def _speaker_rates(self, common: Estimate, own: OwnSlopes) -> Summary:
-        """A decade, in non-target deviations if there are any. The fastest fall comes first."""
+    def _speaker_rates(self, common: Estimate, own: OwnSlopes) -> SpeakerRates:
         scale, lines = DECADE / (self.unit.value if self.unit else 1), self.lines
         shrunk, shown = own.shrunk(common.value), np.flatnonzero(np.isfinite(own.margin))
-        order = shown[np.lexsort(((own.unshrunk + own.margin)[shown], shrunk[shown]))]
-        rows = [
-            {
-                "speaker": self.facts.speakers[speaker],
-                "trials": int(lines.counts[speaker]),
-                "longest_lapse": plain(lines.longest[speaker]),
-                "shrunk": plain(scale * shrunk[speaker]),
-                "unshrunk": plain(scale * own.unshrunk[speaker]),
-                "intervals": {
-                    "unshrunk": _bounds([own.unshrunk[speaker] + side * own.margin[speaker] for side in (-1, 1)], scale)
-                },
-            }
-            for speaker in order.tolist()
+        low, high = own.unshrunk - own.margin, own.unshrunk + own.margin
+        rates = [
+            SpeakerRate(
+                self.facts.speakers[speaker],
+                trials=int(lines.counts[speaker]),
+                longest_lapse=rounded(lines.longest[speaker]),
+                shrunk=rounded(scale * shrunk[speaker]),
+                unshrunk=Figure.of(own.unshrunk[speaker], (low[speaker], high[speaker]), scale),
+            )
+            for speaker in shown[np.lexsort((high[shown], shrunk[shown]))].tolist()
         ]
-        return {"deviation": plain(scale * own.deviation), "differ": own.differ, "speakers": rows}
+        return SpeakerRates(rounded(scale * own.deviation), own.differ, rates)
 
 
-def _bounds(bounds: Sequence[float] | None, scale: float = 1) -> list[float | None] | None:
-    return None if bounds is None or np.isnan(bounds).any() else [plain(scale * bound) for bound in bounds]
-
-
-def _curve_points(curve: RejectionCurve) -> dict[str, list[float | None]]:
-    columns: dict[str, Floats] = {"frr": curve.rate, "frr_low": curve.low, "frr_high": curve.high}
-    return {"lapse": list(map(plain, curve.lapse))} | {
-        name: list(map(plain, 100 * rates)) for name, rates in columns.items()
-    }
+def _curve_points(curve: RejectionCurve) -> PredictedRejections:
+    columns = curve.lapse, 100 * curve.rate, 100 * curve.low, 100 * curve.high
+    return PredictedRejections(*(list(map(plain, column)) for column in columns))

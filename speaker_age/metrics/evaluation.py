@@ -12,18 +12,20 @@ from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.operating_point import with_far_threshold
 from speaker_age.decision.rules import Decision, decision_for
 from speaker_age.metrics.clusters import cluster_trials, implied_facts
-from speaker_age.metrics.conditions import ALL, Condition, conditions
+from speaker_age.metrics.conditions import ALL, Condition, conditions, covariate_conditions
 from speaker_age.metrics.detection import NAMED_COSTS, Costs, cllr_costs, roc_figures, score_bins
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, Resamples, Tally, worst_edge
 from speaker_age.metrics.losses import roc_losses
 from speaker_age.parallel import slices, thread_map
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES
+from speaker_age.protocol.flaws import Flaw
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts, Trials
 
 FIGURES = ("eer", "hter", "far", "frr", "min_dcf", "act_dcf", "cllr", "min_cllr", "auc")
 PERCENT = ("eer", "hter", "far", "frr")
 DECIDED = ("hter", "far", "frr")
+OF_THE_ROC = ("eer", "min_dcf", "min_cllr", "auc")
 IN_BITS = ("cllr", "min_cllr")
 UNSEEN_BITS = 3  # these have no bound, so an unseen error is taken to cost this much more than the worst one seen
 ROUNDING = 5e-5  # of the interquartile range, for scores that were computed in float32
@@ -39,6 +41,7 @@ class Settings:
     seed: int = 0
     lapse_bands: Sequence[float] = LAPSE_EDGES
     age_bands: Sequence[float] = AGE_EDGES
+    by: Sequence[str] = ()  # the covariates that split the errors, by their values in the tests
 
 
 @dataclass(frozen=True)
@@ -56,23 +59,31 @@ class Evaluation:
     calibrated: bool
     decision: Decision
     sketch: Floats  # of the scores: see `_sketch`
+    ranking_sketch: Floats  # the same of their ranking, whatever its offset and scale
     errors_digest: int
-    flaws: Sequence[str]
+    flaws: Sequence[Flaw]
     infinite_errors: int  # trials with an infinite score of the wrong sign, which leave no finite Cllr
 
     def shares_source(self, other: "Evaluation", figure: str) -> bool:
-        """Whether both computed the figure from the same scores, but for rounding, and from the same decisions."""
+        """Whether both computed the figure from the same scores, but for rounding, and from the same decisions.
+
+        A shift or a stretch of the scores changes neither the ROC, nor the errors at a threshold that is set on them.
+        """
         if figure in DECIDED and self.errors_digest != other.errors_digest:
             return False
-        low, high = np.percentile(self.sketch, [25, 75])
-        return np.allclose(self.sketch, other.sketch, rtol=0, atol=ROUNDING * (high - low))
+        ours, theirs = self.sketch, other.sketch
+        are_fitted = all(own.decision.is_minimum or own.decision.operating_point for own in (self, other))
+        if figure in OF_THE_ROC or (figure in DECIDED and are_fitted):
+            ours, theirs = self.ranking_sketch, other.ranking_sketch
+        low, high = np.percentile(ours, [25, 75])
+        return np.allclose(ours, theirs, rtol=0, atol=ROUNDING * (high - low))
 
 
 @dataclass(frozen=True)
 class _System:
     """The arrays are [N]."""
 
-    values: Floats
+    ranking: Floats
     bins: Ints
     bin_count: int
     cllr: Floats
@@ -102,6 +113,10 @@ class Evaluator:
         self._speaker_count = len(facts.speakers if facts else trials.models)
         self._clusters = cluster_trials(trials, facts, settings.seed)
         self._resamples = Resamples(self._clusters.units, settings.resamples, settings.seed)
+        self._by_covariate: dict[Condition, Bools] = {}
+        for name in settings.by:
+            assert facts
+            self._by_covariate.update(covariate_conditions(name, facts.covariates[name].test))
 
     def at_far(self, scores: Scores, far: float, by_age: bool = False) -> Scores:
         facts = self.facts or implied_facts(scores.trials, self.settings.seed)
@@ -111,10 +126,12 @@ class Evaluator:
         is_target, values, settings = self._is_target, scores.values, self.settings
         decision = decision_for(scores, threshold, self.facts)
         bayes_error = (values >= np.float64(settings.costs.bayes_threshold)) != is_target
-        bins = score_bins(values, is_target)
+        bins = score_bins(scores.ranking, is_target)
         cllr, by_speaker = cllr_costs(values, is_target), decision.by_speaker
         errors = decision.errors(scores)
-        pooled = _System(values, bins, int(bins.max()) + 1, cllr, bayes_error, errors, by_speaker, decision.is_minimum)
+        pooled = _System(
+            scores.ranking, bins, int(bins.max()) + 1, cllr, bayes_error, errors, by_speaker, decision.is_minimum
+        )
         gendered = replace(pooled, error=decision.errors(scores, within_gender=True)) if by_speaker else pooled
         subsets = {ALL: np.ones(len(values), bool)}
         systems, facts = {"gender": gendered}, self.facts
@@ -122,7 +139,7 @@ class Evaluator:
             facts = replace(facts, lapse=scores.lapses)
             systems["lapse"] = replace(pooled, error=(decision.margins(scores)[0] >= 0) != is_target)
         if facts:
-            subsets.update(conditions(facts, is_target, settings.lapse_bands, settings.age_bands))
+            subsets = dict(conditions(facts, is_target, settings.lapse_bands, settings.age_bands)) | self._by_covariate
 
         turn = Semaphore(CONDITIONS_AT_ONCE)
 
@@ -134,7 +151,14 @@ class Evaluator:
         errors_digest = hash((_digest(pooled.error), _digest(gendered.error)))
         by_condition, infinite_errors = dict(zip(subsets, results, strict=True)), int(np.isinf(cllr).sum())
         return Evaluation(
-            by_condition, scores.calibrated, decision, _sketch(values), errors_digest, scores.flaws, infinite_errors
+            by_condition,
+            scores.calibrated,
+            decision,
+            _sketch(values),
+            _sketch(_standardised(scores.ranking)),
+            errors_digest,
+            scores.flaws,
+            infinite_errors,
         )
 
     def _result(self, system: _System, chosen: Bools) -> Result:
@@ -176,7 +200,7 @@ class Evaluator:
         if (chosen & np.isinf(system.cllr)).any():
             del by_trial["cllr"]
         sign = -1 if is_target else 1
-        badness = system.values[chosen]
+        badness = system.ranking[chosen]
         badness *= sign
         edge = worst_edge(badness, speaker_trials)
         del badness
@@ -185,7 +209,7 @@ class Evaluator:
         balanced = Tally(self._clusters.units) if system.by_speaker else plain
         for trials in _blocks(chosen):
             cell, bins = self._clusters.cell[trials].astype(np.intp), system.bins[trials].astype(np.intp)
-            worst = sign * system.values[trials] >= edge
+            worst = sign * system.ranking[trials] >= edge
             losses = {name: loss[trials] for name, loss in by_trial.items()}
             losses |= {name: loss[bins] for name, loss in by_bin.items()}
             if system.by_speaker:  # if each speaker's trials weigh 1 in all, the speakers' rates are averaged
@@ -215,6 +239,12 @@ def _sketch(values: Floats) -> Floats:
     """Sums of runs of the scores, which show any change beyond rounding, and take little memory."""
     finite = np.nan_to_num(values.astype(float), copy=False, posinf=1e100, neginf=-1e100)
     return np.add.reduceat(finite, np.arange(0, len(values), len(values) // SKETCH_SIZE + 1))
+
+
+def _standardised(values: Floats) -> Floats:
+    sample = values[:: len(values) // SKETCH_SIZE + 1].astype(float)
+    sample = sample[np.isfinite(sample)]
+    return (values - sample.mean()) / (sample.std() or 1) if len(sample) else values
 
 
 def _digest(values: Floats | Bools) -> int:

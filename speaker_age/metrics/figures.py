@@ -1,5 +1,6 @@
 """A figure with its interval, and any typed result as strict JSON."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
@@ -66,6 +67,10 @@ def as_json(result: object) -> Any:
 
 
 as_json.register(Flaw, str)
+
+
+def json_text(result: object) -> str:
+    return json.dumps(as_json(result), indent=2, allow_nan=False)
 
 
 @as_json.register(Mapping)

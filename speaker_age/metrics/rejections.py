@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from speaker_age.arrays import Floats
-from speaker_age.metrics.intervals import FEWEST_SPEAKERS
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS, TAIL, binomial_interval
 from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, ratio_of_sums
 
 CURVE_POINTS = 41
@@ -22,47 +22,52 @@ class RejectionCurve:
     low: Floats
     high: Floats
 
-    def passes(self, rates: Floats, limit: float) -> float | None:
-        """The first lapse at which one of its rows is over the limit. None if it never is."""
+    def passes(self, rates: Floats, limit: float) -> float:
+        """The first lapse at which one of its rows is over the limit. Infinite if it never is."""
         if not (rates > limit).any():
-            return None
+            return math.inf
         after = int((rates > limit).argmax())
         around = slice(max(after - 1, 0), after + 1)
         return float(np.interp(limit, rates[around], self.lapse[around]))
 
 
 def predict_rejections(
-    margins: Floats, lapse: Floats, lines: Lines, common: Estimate, own: OwnSlopes | None, longest: float
+    margins: Floats,
+    lapse: Floats,
+    lines: Lines,
+    common: Estimate,
+    own: OwnSlopes | None,
+    longest: float,
+    by_speaker: bool,
 ) -> RejectionCurve:
     """Moves every trial along its speaker's line to each lapse up to `longest`, and counts the margins under 0.
 
-    So the curve is of all the speakers at every lapse, and assumes no distribution of the scores.
+    So the curve is of all the speakers at every lapse, and assumes no distribution of the scores. With
+    `by_speaker`, its rate is the mean of the speakers' rates.
     """
     from scipy.special import ndtri
 
     slopes = own.shrunk(common.value) if own else np.full(lines.speakers, common.value)
     doubt = common.error * (1 - own.kept if own else np.ones(lines.speakers))  # the common slope's part in each
     slopes, doubt = slopes[lines.speaker], doubt[lines.speaker]
-    # Shrunk slopes vary less than true ones. The rest of their variance is dealt to the trials evenly, not at random.
+    # Shrunk slopes vary less than true ones. The rest of their variance goes to the trials evenly, not at random.
     levels = (np.lexsort((lapse, lines.speaker, margins)).argsort() + 1) * GOLDEN_RATIO % 1
     unseen = ndtri(levels) * (own.deviation * np.sqrt(1 - own.kept)[lines.speaker] if own else 0)
     grid, rows = np.linspace(lapse.min(), longest, CURVE_POINTS), []
+    weights = 1 / lines.counts[lines.speaker] if by_speaker else np.ones(len(margins))
+    totals = lines.sums(weights)
     for years in grid:
         ahead = years - lapse
         moved = margins + slopes * ahead + unseen * np.sqrt(np.maximum(years**2 - lapse**2, 0))
         shift = doubt * ahead
-        rate = ratio_of_sums(lines.sums(moved < 0), lines.counts)
-        change = (np.count_nonzero(moved < -shift) - np.count_nonzero(moved < shift)) / (2 * len(moved))
+        rate = ratio_of_sums(lines.sums(weights * (moved < 0)), totals)
+        change = (weights @ (moved < -shift) - weights @ (moved < shift)) / (2 * totals.sum())
         rate = replace(rate, influence=rate.influence + change * common.influence / (common.error or 1))
-        student = max(rate.student, common.student)
-        bounds = _wilson(rate, len(moved), student) if common.speakers >= FEWEST_SPEAKERS else (math.nan, math.nan)
+        bounds = np.full(2, np.nan)
+        if common.speakers >= FEWEST_SPEAKERS:
+            # As many independent trials would give the rate's error, widened by Student's t.
+            trials = 1 / max(rate.error**2 / max(rate.value * (1 - rate.value), 1e-12), 1 / len(moved))
+            widening = max(rate.student, common.student) / ndtri(1 - TAIL)
+            bounds = binomial_interval(rate.value, trials / widening**2)
         rows.append((rate.value, *bounds))
     return RejectionCurve(grid, *np.array(rows).T)
-
-
-def _wilson(rate: Estimate, trials: int, student: float) -> tuple[float, float]:
-    """For as many independent trials as would give the rate's error."""
-    value = rate.value
-    weight = student**2 * max(rate.error**2 / max(value * (1 - value), 1e-12), 1 / trials)
-    centre, half = value + weight / 2, math.sqrt(weight * value * (1 - value) + weight**2 / 4)
-    return max((centre - half) / (1 + weight), 0), min((centre + half) / (1 + weight), 1)

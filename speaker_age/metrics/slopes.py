@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
+from speaker_age.metrics.figures import Figure
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, TAIL, effective_count
 
 SAME_TIME = 0.01  # years: times are told apart no more finely
@@ -37,10 +38,11 @@ class Estimate:
         """Standard errors in half an interval. Speakers of unequal weight count as fewer."""
         return _student(max(effective_count(self.weights) - 1, 1))
 
-    def interval(self) -> list[float] | None:
+    def figure(self) -> Figure:
         if self.speakers < FEWEST_SPEAKERS:
-            return None
-        return [self.value - self.student * self.error, self.value + self.student * self.error]
+            return Figure.of(self.value)
+        margin = self.student * self.error
+        return Figure.of(self.value, (self.value - margin, self.value + margin))
 
     def times(self, factor: float) -> "Estimate":
         return replace(self, value=factor * self.value, influence=factor * self.influence)
@@ -58,9 +60,12 @@ def ratio_of_sums(numerators: Floats, denominators: Floats) -> Estimate:
 
 
 class Lines:
-    """Least-squares lines against the lapse, for N points of S speakers."""
+    """Least-squares lines against the lapse, for N points of S speakers.
 
-    def __init__(self, speaker: Ints, lapse: Floats, speakers: int) -> None:
+    With K `covariates[N, K]`, each of which has one coefficient for all speakers, the slopes are net of their effects.
+    """
+
+    def __init__(self, speaker: Ints, lapse: Floats, speakers: int, covariates: Floats | None = None) -> None:
         self.speaker, self.speakers = speaker, speakers
         self.counts = self.sums(np.ones(len(speaker)))
         self.centred = lapse - self.means(lapse)[speaker]
@@ -70,6 +75,10 @@ class Lines:
         self.longest, self.span = most, np.maximum(most - least, 0)
         self.centred[self.span[speaker] < SAME_TIME] = 0
         self.spread = self.sums(self.centred**2)  # [S]: 0 for a speaker with one lapse, who shows no slope
+        self._covariates = np.empty((len(speaker), 0)) if covariates is None else covariates
+        self._varying = np.empty(self._covariates.shape)  # [N, K]: within speakers
+        for column, values in enumerate(self._covariates.T):
+            self._varying[:, column] = values - self.means(values)[speaker]
 
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self.speaker, values, self.speakers).astype(float, copy=False)
@@ -78,10 +87,22 @@ class Lines:
         return self.sums(values) / np.maximum(self.counts, 1)
 
     def common_slope(self, scores: Floats) -> Estimate:
-        return ratio_of_sums(self.sums(self.centred * scores), self.spread)
+        """By Frisch, Waugh and Lovell's theorem. Its error grows as the covariates come to predict the lapse."""
+        lapse = self._unexplained(self.centred)
+        return ratio_of_sums(self.sums(lapse * self._unexplained(scores)), self.sums(lapse**2))
+
+    def _unexplained(self, values: Floats) -> Floats:
+        return values - self._varying @ np.linalg.lstsq(self._varying, values)[0] if self._varying.size else values
+
+    def adjusted(self, scores: Floats) -> Floats:
+        """The scores as they would be if every covariate had its mean."""
+        if not self._varying.size:
+            return scores
+        coefficients = np.linalg.lstsq(np.c_[self.centred, self._varying], scores)[0][1:]
+        return scores - (self._covariates - self._covariates.mean(axis=0)) @ coefficients
 
     def own_slopes(self, scores: Floats) -> Floats:
-        return self.per_spread(self.sums(self.centred * scores))
+        return self.per_spread(self.sums(self.centred * self.adjusted(scores)))
 
     def per_spread(self, sums: Floats) -> Floats:
         return np.divide(sums, self.spread, out=np.zeros(self.speakers), where=self.spread > 0)
@@ -151,7 +172,7 @@ class Visits:
         slopes = lines.own_slopes(means)
         residuals = means - lines.fitted(means, slopes)
         squares = np.array([residuals @ residuals, np.square(self._visits.T @ residuals).sum()])
-        # Where each test meets one enrolment the two variances are one, and any split serves.
+        # Where each test is scored against one enrolment the two variances are one, and any split serves.
         visit = np.clip(np.linalg.lstsq(self._moments, squares, rcond=1e-9)[0][0], 0, None)
         noise = max((squares[0] - visit * self._moments[0, 0]) / self.freedom, 0)
         precision = lines.spread / np.maximum(visit * self._exposure + noise, 1e-12 * means.var() + 1e-100)

@@ -1,138 +1,155 @@
-"""Evaluations and their paired comparisons as plain values for strict JSON: what is undefined is None."""
+"""One system's errors in every condition, and the paired comparison of two systems, with their JSON."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from speaker_age.arrays import Floats
+from speaker_age.decision.rules import Decision
 from speaker_age.metrics.conditions import ALL, Condition
+from speaker_age.metrics.detection import Costs
 from speaker_age.metrics.evaluation import FIGURES, Evaluation, Evaluator, Result
-from speaker_age.metrics.intervals import FEWEST_SPEAKERS, interval
-
-Summary = dict[str, Any]
-
-
-def plain(value: float) -> float | None:
-    # The last digits of a sum depend on the order of the lines.
-    return round(float(f"{value:.11g}"), 12) + 0.0 if math.isfinite(value) else None
+from speaker_age.metrics.figures import Contrast, Figure, as_json
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS, contrast, drawn_figure
+from speaker_age.protocol.bands import Band
+from speaker_age.protocol.flaws import Flaw
 
 
-def _interval(values: Floats) -> list[float | None] | None:
-    bounds = interval(values)
-    return None if bounds is None else [plain(bound) for bound in bounds]
+@dataclass(frozen=True)
+class Errors:
+    """In one condition. Rates are in percent."""
+
+    targets: int
+    nontargets: int
+    speakers: int
+    eer: Figure
+    hter: Figure
+    far: Figure
+    frr: Figure
+    min_dcf: Figure
+    act_dcf: Figure
+    cllr: Figure
+    min_cllr: Figure
+    auc: Figure
+
+    def figure(self, name: str) -> Figure:
+        """One of FIGURES."""
+        return getattr(self, name)
 
 
-def _nest(by_condition: Mapping[Condition, Summary]) -> Summary:
-    """All trials at the top, and the other conditions under by_gender, by_session, by_lapse and by_age."""
-    nested = dict(by_condition[ALL])
-    for condition, summary in by_condition.items():
-        if condition.by:
-            nested.setdefault(f"by_{condition.by}", {})[condition.name] = summary
-    return nested
+@dataclass(frozen=True)
+class Summary:
+    conditions: Mapping[Condition, Errors]  # in the order of a table
+    decision: Decision
+    calibrated: bool
+    flaws: Sequence[Flaw]
+    infinite_errors: int  # trials with an infinite score of the wrong sign, which leave no finite Cllr
 
+    @property
+    def overall(self) -> Errors:
+        return self.conditions[ALL]
 
-def flatten(summary: Summary) -> dict[Condition, Summary]:
-    """The conditions of a nested summary, in the order of a table."""
-    genders, sessions, lapses, ages = (
-        {Condition(by, name): part for name, part in summary.get(f"by_{by}", {}).items()}
-        for by in ("gender", "session", "lapse", "age")
-    )
-    return genders | {ALL: summary} | sessions | lapses | ages
+    @property
+    def main_conditions(self) -> list[Condition]:
+        """Each gender, and all trials."""
+        return [condition for condition in self.conditions if condition.by in ("gender", "")]
 
+    def split_by(self, name: str) -> dict[str | Band, Errors]:
+        return {condition.group: errors for condition, errors in self.conditions.items() if condition.by == name}
 
-def _summarise_result(result: Result) -> Summary:
-    return {
-        "targets": result.targets,
-        "nontargets": result.nontargets,
-        "speakers": result.speakers,
-        **{name: plain(values[0]) for name, values in result.figures.items()},
-        "intervals": {name: _interval(values) for name, values in result.figures.items()},
-    }
+    def offered_thresholds(self) -> dict[str, float | None]:
+        """For the bands of age whose FAR is clearly above the one asked for. None for a band with too few trials."""
+        if not (point := self.decision.operating_point):
+            return {}
+        exceeded = (str(band) for band, errors in self.split_by("age").items() if errors.far.low > 100 * point.far)
+        return {band: point.by_age.get(band) for band in exceeded}
+
+    def beats_chance(self, condition: Condition) -> bool | None:
+        """None without intervals. The minimum HTER is under 50% even for random scores, so its AUC is tested."""
+        errors = self.conditions[condition]
+        if not errors.hter.interval:
+            return None
+        return errors.auc.low > 0.5 if self.decision.is_minimum else errors.hter.high < 50
 
 
 def summarise(evaluation: Evaluation) -> Summary:
-    parts = {condition: _summarise_result(result) for condition, result in evaluation.results.items()}
-    parts[ALL] |= {
-        "decision": evaluation.decision.description,
-        "threshold": evaluation.decision.threshold,
-        "hter_is_minimum": evaluation.decision.is_minimum,
-        "calibrated": evaluation.calibrated,
-        "flaws": list(evaluation.flaws),
-    }
-    if evaluation.infinite_errors:
-        parts[ALL]["infinite_errors"] = evaluation.infinite_errors
-    if point := evaluation.decision.operating_point:
-        exceeded = [
-            condition.name
-            for condition, part in parts.items()
-            if condition.by == "age" and (part["intervals"]["far"] or [0])[0] > 100 * point["far"]
-        ]
-        offered = {name: point["by_age"].get(name) for name in exceeded}  # None: too few trials to set one
-        parts[ALL] |= {
-            "threshold": point["threshold"],
-            "operating_point": {
-                **{k: v for k, v in vars(point).items() if k != "common_bands" or v is not None},
-                "offered": offered,
-            },
-        }
-    return _nest(parts)
+    def errors(result: Result) -> Errors:
+        figures = {name: drawn_figure(values) for name, values in result.figures.items()}
+        return Errors(result.targets, result.nontargets, result.speakers, **figures)
+
+    by_condition = {condition: errors(result) for condition, result in evaluation.results.items()}
+    return Summary(
+        by_condition, evaluation.decision, evaluation.calibrated, evaluation.flaws, evaluation.infinite_errors
+    )
 
 
-def paired(ours: Floats, theirs: Floats) -> Summary:
-    """[1 + B] each: a figure and its draws from the same resamples."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = ours / theirs
-    ratio[1:][(ours[1:] == 0) & (theirs[1:] == 0)] = 1  # neither errs: a tie
-    return {
-        "difference": plain(ours[0] - theirs[0]),
-        "ratio": plain(ratio[0]),
-        "intervals": {
-            "difference": _interval(ours - theirs),
-            "ratio": _interval(ratio) if np.isfinite(ratio[0]) else None,
-        },
-    }
+@dataclass(frozen=True)
+class Comparison:
+    conditions: Mapping[Condition, Mapping[str, Contrast]]  # by each of FIGURES
 
 
-def compare(system: Evaluation, other: Evaluation) -> Summary:
+def compare(system: Evaluation, other: Evaluation) -> Comparison:
     """`system` minus, and over, `other`, draw by draw. Both must come from one Evaluator."""
     same = {name: system.shares_source(other, name) for name in FIGURES}  # then they share their unseen errors too
 
-    def contrast(condition: Condition, name: str) -> Summary:
+    def paired(condition: Condition, name: str) -> Contrast:
         ours, rival = system.results[condition].figures[name], other.results[condition]
         theirs = (rival.figures if same[name] else rival.as_rival)[name]
         if len(ours) != len(theirs):  # a band's impostors depend on the system, and may be too few for draws
             ours, theirs = ours[:1], theirs[:1]
-        return paired(ours, theirs)
+        return contrast(ours, theirs)
 
-    return _nest({condition: {name: contrast(condition, name) for name in FIGURES} for condition in system.results})
-
-
-def beats_chance(summary: Summary) -> list[str]:
-    """Of the genders and all trials, those whose interval excludes chance.
-
-    The EER and the minimum HTER lie under 50% even for random scores, so without decisions the AUC is the test.
-    """
-    beaten = []
-    for condition, part in flatten(summary).items():
-        hter, auc = part["intervals"]["hter"], part["intervals"]["auc"]
-        if condition.by in ("", "gender") and hter and (auc[0] > 0.5 if summary["hter_is_minimum"] else hter[1] < 50):
-            beaten.append(condition.name)
-    return beaten
+    return Comparison({condition: {name: paired(condition, name) for name in FIGURES} for condition in system.results})
 
 
-def describe_method(evaluator: Evaluator) -> Summary:
-    settings = evaluator.settings
-    unit = "speaker" if evaluator.facts else "model"
-    return {
-        "costs": asdict(settings.costs),
-        "bootstrap": {
-            "unit": unit,
-            "resamples": settings.resamples,
-            "seed": settings.seed,
-            "level": 95,
-            "fewest_units": FEWEST_SPEAKERS,
-        },
+@dataclass(frozen=True)
+class Bootstrap:
+    unit: str  # "speaker", or "model" without a data directory
+    resamples: int
+    seed: int
+    level: int = 95
+    fewest_units: int = FEWEST_SPEAKERS
+
+
+@dataclass(frozen=True)
+class Method:
+    costs: Costs
+    bootstrap: Bootstrap
+
+    @classmethod
+    def of(cls, evaluator: Evaluator) -> "Method":
+        settings, unit = evaluator.settings, "speaker" if evaluator.facts else "model"
+        return cls(settings.costs, Bootstrap(unit, settings.resamples, settings.seed))
+
+
+@as_json.register
+def _summary_as_json(summary: Summary) -> dict[str, Any]:
+    decision, point = summary.decision, summary.decision.operating_point
+    found = {
+        "decision": decision.description,
+        "threshold": point.threshold if point else decision.threshold,
+        "hter_is_minimum": decision.is_minimum,
+        "calibrated": summary.calibrated,
+        "flaws": as_json(summary.flaws),
     }
+    if summary.infinite_errors:
+        found["infinite_errors"] = summary.infinite_errors
+    if point:
+        stated = as_json(point) | {"offered": summary.offered_thresholds()}
+        if point.common_bands is None:
+            del stated["common_bands"]
+        found["operating_point"] = stated
+    return as_json(summary.overall) | found | _splits_as_json(summary.conditions)
+
+
+@as_json.register
+def _comparison_as_json(comparison: Comparison) -> dict[str, Any]:
+    return as_json(comparison.conditions[ALL]) | _splits_as_json(comparison.conditions)
+
+
+def _splits_as_json(by_condition: Mapping[Condition, object]) -> dict[str, Any]:
+    """Under by_gender, by_session, by_lapse, by_age, and by_NAME for a covariate."""
+    splits: dict[str, Any] = {}
+    for condition, part in by_condition.items():
+        if condition.by:
+            splits.setdefault(f"by_{condition.by}", {})[str(condition.group)] = as_json(part)
+    return splits

@@ -1,25 +1,29 @@
-"""What updating the templates gained, and what it risked, as plain values for strict JSON."""
+"""Measuring the errors, intrusions and lock-outs of a replay against templates that update."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.template_updates import Outcome
 from speaker_age.metrics.clusters import Clusters
-from speaker_age.metrics.intervals import (
-    FEWEST_SPEAKERS,
-    TAIL,
-    Resamples,
-    Tally,
-    error_rate_interval,
-    worst_edge,
-)
+from speaker_age.metrics.figures import Contrast, Figure, plain, rounded
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS, Resamples, contrast, error_rate, error_rate_interval
 from speaker_age.metrics.lockouts import Runs
-from speaker_age.metrics.summary import Summary, paired, plain
-from speaker_age.protocol.bands import bands
+from speaker_age.metrics.tracking_summary import (
+    Accepted,
+    AcceptedAfterwards,
+    Errors,
+    IdentityChecks,
+    Impostors,
+    Intrusion,
+    Lockout,
+    LongLapseErrors,
+    Rates,
+    Update,
+)
+from speaker_age.protocol.bands import Band, bands
 from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.visits import NONTARGET, TARGET, Attempts
 
@@ -43,63 +47,56 @@ class Replayed:
         return {"static": self.outcome.static, "tracked": self.outcome.tracked, "shuffled": self.shuffled.tracked}
 
 
-def errors_by_lapse(replayed: Replayed, edges: Sequence[float], long_lapse: float, seed: int) -> Summary:
-    """Of the labelled attempts and probes together, in percent."""
+def errors_by_lapse(
+    replayed: Replayed, edges: Sequence[float], long_lapse: float, seed: int
+) -> tuple[Errors, LongLapseErrors, dict[Band, Errors]]:
+    """Of the labelled attempts and probes together: at any lapse, at long ones, and in each band."""
     label, (owner, speaker) = replayed.attempts.label, replayed.speakers
     speaker = np.where(label == TARGET, owner, speaker)
     clusters = Clusters.of_speakers(owner, speaker, np.arange(max(owner.max(initial=0), speaker.max(initial=0)) + 1))
     resamples = Resamples(clusters.units, RESAMPLES, seed)
     margins = {name: scores - replayed.thresholds for name, scores in replayed.scores.items()}
 
-    def rates(rows: Ints, is_target: bool) -> Summary | None:
+    def rates(rows: Ints, is_target: bool) -> Rates | None:
         if not len(rows):
             return None
-        trials, found, figures = np.bincount(owner[rows]), {"intervals": dict[str, Any]()}, {}
-        has_interval = np.count_nonzero(trials) >= FEWEST_SPEAKERS
-        errors = {name: (margin[rows] >= 0) != is_target for name, margin in margins.items()}
-        for name, wrong in errors.items():
-            badness, tally = margins[name][rows] * (-1 if is_target else 1), Tally(clusters.units)
-            tally.add(clusters.cell[rows], badness >= worst_edge(badness.copy(), trials), {name: wrong})
-            rate = tally.rates({name: 1})[name]
-            draws = resamples.draw(rate, is_target) if has_interval else np.empty((2, 0))
-            figures[name] = 100 * np.c_[[wrong.mean()] * 2, draws]
-            bounds = [plain(100 * bound) for bound in rate.quantiles(np.array([TAIL, 1 - TAIL]))]
-            found["intervals"][name] = bounds if has_interval else None
+        speakers, figures, draws = len(np.unique(owner[rows])), {}, {}
+        has_interval = speakers >= FEWEST_SPEAKERS
+        for name, margin in margins.items():
+            wrong, badness = (margin[rows] >= 0) != is_target, -margin[rows] if is_target else margin[rows]
+            rate = error_rate(wrong, clusters.cell[rows], clusters.units, owner[rows], badness)
+            figures[name] = Figure.of(wrong.mean(), rate.interval() if has_interval else None, 100)
+            drawn = resamples.draw(rate, is_target) if has_interval else np.empty((2, 0))
+            draws[name] = 100 * np.c_[[wrong.mean()] * 2, drawn]
 
-        def against(rival: str) -> Summary:
-            differs = not np.array_equal(
-                margins["tracked"][rows], margins[rival][rows]
-            )  # else they share unseen errors
-            return paired(figures["tracked"][0], figures[rival][int(differs)])
+        def against(rival: str) -> Contrast:
+            shares_unseen_errors = np.array_equal(margins["tracked"][rows], margins[rival][rows])
+            return contrast(draws["tracked"][0], draws[rival][0 if shares_unseen_errors else 1])
 
-        return {
-            "trials": len(rows),
-            "speakers": int(np.count_nonzero(trials)),
-            **{name: plain(figure[0, 0]) for name, figure in figures.items()},
-            **found,
-            "against_static": against("static"),
-            "against_shuffled": against("shuffled"),
-            "mean_updates": {
-                name: plain(outcome.members[rows].mean() - 1)
-                for name, outcome in (("tracked", replayed.outcome), ("shuffled", replayed.shuffled))
-            },
-        }
+        outcomes = {"tracked": replayed.outcome, "shuffled": replayed.shuffled}
+        return Rates(
+            len(rows),
+            speakers,
+            **figures,
+            against_static=against("static"),
+            against_shuffled=against("shuffled"),
+            mean_updates={name: rounded(outcome.members[rows].mean() - 1) for name, outcome in outcomes.items()},
+        )
 
-    def both(chosen: Bools | np.bool_) -> Summary:
-        return {
-            "frr": rates(np.flatnonzero(chosen & (label == TARGET)), True),
-            "far": rates(np.flatnonzero(chosen & (label == NONTARGET)), False),
-        }
+    def both(chosen: Bools | np.bool_) -> Errors:
+        targets, nontargets = (np.flatnonzero(chosen & (label == wanted)) for wanted in (TARGET, NONTARGET))
+        return Errors(frr=rates(targets, True), far=rates(nontargets, False))
 
-    by_lapse = {str(name): both(members) for name, members in bands(replayed.lapse, edges)}
-    return {
-        "all": both(np.True_),
-        "long_lapse": {"years": long_lapse, **both(replayed.lapse >= long_lapse)},
-        "by_lapse": {name: part for name, part in by_lapse.items() if any(part.values())},
-    }
+    by_lapse = {band: both(members) for band, members in bands(replayed.lapse, edges)}
+    long = both(replayed.lapse >= long_lapse)
+    return (
+        both(np.True_),
+        LongLapseErrors(long.frr, long.far, long_lapse),
+        {band: errors for band, errors in by_lapse.items() if errors.frr or errors.far},
+    )
 
 
-def impostor_updates(replayed: Replayed, models: Sequence[str], tests: Sequence[str]) -> Summary | None:
+def impostor_updates(replayed: Replayed, models: Sequence[str], tests: Sequence[str]) -> Impostors | None:
     """Each history that an impostor joined, and what followed the first such update. None without impostors."""
     attempts, outcome = replayed.attempts, replayed.outcome
     is_impostor = (attempts.label == NONTARGET) & ~attempts.is_probe
@@ -109,51 +106,43 @@ def impostor_updates(replayed: Replayed, models: Sequence[str], tests: Sequence[
     tried, first = np.unique(attempts.model[is_impostor], return_index=True)
     joined = np.isin(tried, attempts.model[is_impostor & outcome.joined])
 
-    def history(rows: Ints) -> Summary:
+    def history(rows: Ints) -> Intrusion:
         rows = rows[attempts.date[rows].argsort(kind="stable")]
         updates = rows[is_impostor[rows] & outcome.joined[rows]]
         later = rows[attempts.date[rows] > attempts.date[updates[0]]]
         intruders = np.isin(replayed.speakers[1][later], replayed.speakers[1][updates])
-        groups = {
-            "genuine": attempts.label[later] == TARGET,
-            "same_impostor": (attempts.label[later] == NONTARGET) & intruders,
-            "other_impostors": (attempts.label[later] == NONTARGET) & ~intruders,
-        }
-        return {
-            "model": models[attempts.model[rows[0]]],
-            "updates": [
-                {
-                    "test": tests[attempts.test[row]],
-                    "date": plain(attempts.date[row]),
-                    "score": plain(outcome.tracked[row]),
-                }
+
+        def passing(chosen: Bools) -> Accepted:
+            return Accepted(
+                int(chosen.sum()), **{name: int(own[later[chosen]].sum()) for name, own in accepted.items()}
+            )
+
+        genuine, impostors = attempts.label[later] == TARGET, attempts.label[later] == NONTARGET
+        return Intrusion(
+            models[attempts.model[rows[0]]],
+            [
+                Update(tests[attempts.test[row]], rounded(attempts.date[row]), rounded(outcome.tracked[row]))
                 for row in updates
             ],
-            "accepted_afterwards": {
-                group: {"trials": int(chosen.sum())}
-                | {name: int(own[later[chosen]].sum()) for name, own in accepted.items()}
-                for group, chosen in groups.items()
-            },
-        }
+            AcceptedAfterwards(passing(genuine), passing(impostors & intruders), passing(impostors & ~intruders)),
+        )
 
     affected = np.flatnonzero(np.isin(attempts.model, tried[joined]))
-    bounds = error_rate_interval(joined, replayed.speakers[0][is_impostor][first])
-    return {
-        "histories": len(tried),
-        "passed": {name: len(np.unique(attempts.model[is_impostor & own])) for name, own in accepted.items()},
-        "joined": int(joined.sum()),
-        "share": plain(100 * joined.mean()),
-        "intervals": {"share": bounds and [plain(100 * bound) for bound in bounds]},
-        "updates": int((is_impostor & outcome.joined).sum()),
-        "cases": [history(affected[rows]) for rows in group_rows(attempts.model[affected])],
-    }
+    return Impostors(
+        histories=len(tried),
+        passed={name: len(np.unique(attempts.model[is_impostor & own])) for name, own in accepted.items()},
+        joined=int(joined.sum()),
+        share=Figure.of(joined.mean(), error_rate_interval(joined, replayed.speakers[0][is_impostor][first]), 100),
+        updates=int((is_impostor & outcome.joined).sum()),
+        cases=[history(affected[rows]) for rows in group_rows(attempts.model[affected])],
+    )
 
 
-def lockouts(runs: Mapping[str, Runs], least: int, models: Sequence[str]) -> Summary:
+def lockouts(runs: Mapping[str, Runs], least: int, models: Sequence[str]) -> dict[str, list[Lockout]]:
     """For each system, the runs of `least` rejected visits or more."""
     return {
         name: [
-            {"model": models[model], "visits": visits, "since": plain(since), "until": plain(until)}
+            Lockout(models[model], visits, rounded(since), plain(until))
             for model, visits, since, until in zip(
                 *(column[own.visits >= least].tolist() for column in own), strict=True
             )
@@ -162,11 +151,10 @@ def lockouts(runs: Mapping[str, Runs], least: int, models: Sequence[str]) -> Sum
     }
 
 
-def checks(replayed: Replayed) -> Summary:
-    """What it cost to confirm identities by other means."""
+def checks(replayed: Replayed) -> IdentityChecks:
     checked, attempts = replayed.outcome.checked, replayed.attempts
-    return {
-        "checks": int(checked.sum()),
-        "genuine": int((checked & (attempts.label == TARGET)).sum()),
-        "share": plain(100 * checked.sum() / max(np.count_nonzero(~attempts.is_probe), 1)),
-    }
+    return IdentityChecks(
+        checks=int(checked.sum()),
+        genuine=int((checked & (attempts.label == TARGET)).sum()),
+        share=rounded(100 * checked.sum() / max(np.count_nonzero(~attempts.is_probe), 1)),
+    )

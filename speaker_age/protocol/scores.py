@@ -32,9 +32,6 @@ class OperatingPoint:
     by_age: Mapping[str, float] = field(default_factory=dict)  # by the name of a band of age at enrolment
     common_bands: Sequence[str] | None = None  # if `by_age` decides: the bands that had to take `threshold`
 
-    def __getitem__(self, name: str) -> Any:  # until deciding.py reads the fields
-        return getattr(self, name)
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -44,23 +41,27 @@ class Scores:
     # What a cross-validated decision stage adds. A trial is accepted where its margin is 0 or more.
     margins: Floats | None = None  # [draws, N], from a rule trained on both genders; one draw unless lapses are drawn
     margins_within_gender: Floats | None = None  # [draws, N], from a rule trained on the trial's own gender
-    rule: DecisionRule | str | None = None
+    rule: DecisionRule | None = None
     is_threshold: bool = False  # a margin is the score minus a threshold
     operating_point: OperatingPoint | None = None
     lapses: Floats | None = None  # [N]: those that made the values, and the first draw's margins
     flaws: tuple[Flaw, ...] = ()  # why error rates from these scores are optimistic
     includes_lapse: bool = False  # the values come from a calibration or classifier that was given the lapse
+    pooled: Floats | None = None  # [N]: cross-validated ratios, with every fold on one scale
+    is_distance: bool = False  # the file's header calls the values distances
+
+    @property
+    def ranking(self) -> Floats:
+        """What to use wherever one threshold is searched for among the trials of all folds."""
+        return self.values if self.pooled is None else self.pooled
 
     def flawed(self, flaws: Iterable[Flaw]) -> "Scores":
         return replace(self, flaws=tuple(dict.fromkeys([*self.flaws, *flaws])))
 
     def select(self, chosen: Bools | Ints) -> "Scores":
-        pooled, within = (
-            None if both is None else both[:, chosen] for both in (self.margins, self.margins_within_gender)
-        )
-        trials, values = self.trials.select(chosen), self.values[chosen]
-        lapses = None if self.lapses is None else self.lapses[chosen]
-        return replace(self, trials=trials, values=values, lapses=lapses, margins=pooled, margins_within_gender=within)
+        per_trial = ("values", "margins", "margins_within_gender", "lapses", "pooled")
+        arrays = {name: array[..., chosen] for name in per_trial if (array := getattr(self, name)) is not None}
+        return replace(self, trials=self.trials.select(chosen), **arrays)
 
 
 def _kind_of_decisions(scores: Scores) -> tuple[object, ...]:
@@ -85,6 +86,8 @@ def join_scores(parts: Sequence[Scores]) -> Scores:
             joined[name] = np.hstack([np.tile(own, (draws // len(own), 1)) for own in margins])
     lapses = [part.lapses for part in parts if part.lapses is not None]
     joined["lapses"] = np.hstack(lapses) if len(lapses) == len(parts) else None
+    if any(part.pooled is not None for part in parts):
+        joined["pooled"] = np.hstack([part.ranking for part in parts])
     joined["calibrated"] = all(part.calibrated for part in parts)
     joined["includes_lapse"] = any(part.includes_lapse for part in parts)
     if len(parts) > 1 and (point := parts[0].operating_point):  # each part has a threshold of its own

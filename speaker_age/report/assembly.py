@@ -1,82 +1,97 @@
 """From the systems' scores to everything that a report shows."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from speaker_age.errors import DataError, examples, log
 from speaker_age.metrics.drift import DriftSettings, has_lapses, measure_drift
-from speaker_age.metrics.evaluation import Evaluator, Settings
-from speaker_age.metrics.summary import Summary, describe_method, summarise
+from speaker_age.metrics.drift_summary import Drift
+from speaker_age.metrics.evaluation import Evaluator
+from speaker_age.metrics.summary import Method, Summary, compare, summarise
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import GENDERS, TrialFacts
-from speaker_age.report import content, results
-from speaker_age.report.findings import findings
+from speaker_age.report import content
+from speaker_age.report.content import AgePool, ArchiveSettings, Panel, Report, SpeakerErrors
+from speaker_age.report.results import Plan, Results
+
+
+def pairs_to_compare(
+    trial_lists: Mapping[str, Hashable], baseline: str | None, asked: Iterable[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """Every system on the baseline's trial list with the baseline, and then the pairs that were asked for."""
+    pairs = []
+    if baseline is not None:
+        pairs = [
+            (name, baseline) for name, own in trial_lists.items() if name != baseline and own == trial_lists[baseline]
+        ]
+    return list(dict.fromkeys([*pairs, *asked]))
 
 
 def assemble(
-    heading: Summary,
+    plan: Plan,
     systems: Iterable[tuple[str, Scores, Evaluator]],
-    pairs: Sequence[tuple[str, str]],
-    plotted: Sequence[str],
-    enlarged: Sequence[str],
     pools: Mapping[str, DataDir],
-    settings: Sequence[tuple[str, str, Mapping[str, Any]]],
-) -> content.Report:
+    settings: Sequence[ArchiveSettings],
+) -> Report:
     """`systems` are taken one at a time, so that memory doesn't grow with their number."""
-    evaluations, curves, panels, speaker_rows = {}, {}, {}, []
-    drifts: dict[str, Summary | None] = {}
-    asked, drawn = set(enlarged), list[str]()
+    evaluations, summaries, curves, tippett_curves, speakers = {}, {}, {}, {}, _Speakers(plan)
+    drifts: dict[str, Drift] = {}
+    drift_left_out = []
     for name, scores, evaluator in systems:
         is_target, facts = scores.trials.labels, evaluator.facts
         evaluations[name] = evaluator.evaluate(scores)
-        if name in plotted:
-            curves[name] = content.error_curve(scores, is_target)
+        summary = summaries[name] = summarise(evaluations[name])
+        if name in plan.plotted:
+            curves[name] = tippett_curves[name] = content.error_curve(scores.values, is_target, scores.calibrated)
+            if scores.pooled is not None:
+                curves[name] = content.error_curve(scores.pooled, is_target, scores.calibrated)
         if facts and has_lapses(facts, is_target):
-            hidden = scores.includes_lapse or name == results.CONTROL or np.isinf(scores.values).any()
-            drifts[name] = None if hidden else _drift(scores, facts, evaluator.settings)
+            if scores.includes_lapse or name == plan.control or np.isinf(scores.values).any():
+                drift_left_out.append(name)
+            else:
+                edges = DriftSettings(lapse_bands=plan.settings.lapse_bands, age_bands=plan.settings.age_bands)
+                drifts[name] = measure_drift(scores, facts, edges, summary)
         if facts:
-            decided = content.as_plotted(scores, evaluations[name].decision)
-            rows = [(name, *row) for row in content.speaker_rows(decided, facts, is_target)]
-            if absent := sorted(asked - {row[1] for row in rows}):
-                raise DataError(f"--plot-speaker: no model of {examples(absent)} has a trial")
-            speaker_rows += rows
-            if name in plotted:
-                drawn = drawn or content.drifting_speakers(scores.values, facts, is_target, drifts.get(name))
-                enlarged = enlarged or drawn[: content.DEFAULT_SPEAKERS]
-                own = {row[1] for row in rows}  # systems may have lists of their own
-                if enlarged and own >= {*drawn, *enlarged}:
-                    panels[name] = {
-                        who: content.speaker_panel(decided, facts, is_target, who) for who in [*drawn, *enlarged]
-                    }
-    summaries = {name: summarise(evaluation) for name, evaluation in evaluations.items()}
-    found = heading | results.gather(evaluations, summaries, pairs) | _drift_results(drifts)
-    return content.Report(
-        found | describe_method(evaluator) | {"findings": findings(found)},
-        {name: curves[name] for name in plotted},
-        {name: panels[name] for name in plotted if name in panels},
-        enlarged,
-        speaker_rows,
-        _age_pools(pools, heading["origin"]),
+            speakers.add(name, scores, facts, summary, drifts.get(name))
+    comparisons = {(name, other): compare(evaluations[name], evaluations[other]) for name, other in plan.pairs}
+    return Report(
+        Results(plan, summaries, comparisons, drifts, drift_left_out, Method.of(evaluator)),
+        {name: curves[name] for name in plan.plotted},
+        {name: tippett_curves[name] for name in plan.plotted},
+        {name: speakers.panels[name] for name in plan.plotted if name in speakers.panels},
+        speakers.enlarged,
+        speakers.errors,
+        _age_pools(pools, plan.origin),
         settings,
     )
 
 
-def _drift(scores: Scores, facts: TrialFacts, settings: Settings) -> Summary:
-    far = scores.operating_point["far"] if scores.operating_point else DriftSettings.far
-    return measure_drift(
-        scores, facts, DriftSettings(far, lapse_bands=settings.lapse_bands, age_bands=settings.age_bands)
-    )
+class _Speakers:
+    """Each speaker's errors in every system, and the panels of those whom the first plotted system picks."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._drawn, self.enlarged = plan, list[str](), plan.enlarged
+        self.errors: dict[str, list[SpeakerErrors]] = {}
+        self.panels: dict[str, dict[str, Panel]] = {}
+
+    def add(self, system: str, scores: Scores, facts: TrialFacts, summary: Summary, drift: Drift | None) -> None:
+        is_target, decided = scores.trials.labels, content.as_plotted(scores, summary.decision)
+        self.errors[system] = list(content.speaker_errors(decided, facts, is_target))
+        enrolled = {row.speaker for row in self.errors[system]}
+        if absent := sorted(set(self._plan.enlarged) - enrolled):
+            raise DataError(f"--plot-speaker: no model of {examples(absent)} has a trial")
+        if system not in self._plan.plotted:
+            return
+        self._drawn = self._drawn or content.drifting_speakers(scores.values, facts, is_target, drift)
+        self.enlarged = self.enlarged or self._drawn[: content.DEFAULT_SPEAKERS]
+        shown = [*self._drawn, *self.enlarged]
+        if self.enlarged and enrolled.issuperset(shown):  # a system may have a trial list of its own
+            self.panels[system] = {who: content.speaker_panel(decided, facts, is_target, who) for who in shown}
 
 
-def _drift_results(drifts: Mapping[str, Summary | None]) -> Summary:
-    measured = {name: drift for name, drift in drifts.items() if drift}
-    return {"drift": measured, "drift_left_out": [name for name in drifts if name not in measured]} if drifts else {}
-
-
-def _age_pools(directories: Mapping[str, DataDir], origin: str) -> dict[str, content.AgePool]:
+def _age_pools(directories: Mapping[str, DataDir], origin: str) -> dict[str, AgePool]:
     pools = {}
     for name, data in directories.items():
         ages: dict[str, list[float]] = {"male": [], "female": [], "unknown": []}
@@ -85,7 +100,7 @@ def _age_pools(directories: Mapping[str, DataDir], origin: str) -> dict[str, con
             ages[GENDERS.get(gender, "unknown")].append(age)
         if data.utt2age:
             known = {gender: np.array(values) for gender, values in ages.items() if values}
-            pools[name] = content.AgePool(data.origin or origin, known)
+            pools[name] = AgePool(data.origin or origin, known)
         else:
             log.warning("%s: no ages are known, so the pool %s is not drawn", data.path, name)
     return pools

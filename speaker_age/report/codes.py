@@ -1,16 +1,15 @@
 """A report in which codes stand for people's names."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from random import SystemRandom
-from typing import Any
 
+from speaker_age.metrics.drift_summary import Drift
+from speaker_age.protocol.flaws import Flaw
 from speaker_age.report.content import Report
 
 FEWEST_DIGITS = 6
-LISTED_NAMES = re.compile(r"(?<=of these speakers) \(.*\)")  # in a flaw
 
 
 def new_codes(speakers: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
@@ -26,29 +25,31 @@ def new_codes(speakers: Iterable[str], known: Mapping[str, str]) -> dict[str, st
     return dict(zip(names, (code for code in drawn if code not in taken), strict=False))
 
 
-def with_codes(report: Report, code: Mapping[str, str]) -> Report:
-    results = _without_lists(report.results)
-    for drift in results.get("drift", {}).values():
-        for row in drift["speaker_rates"]["speakers"] if drift["speaker_rates"] else ():
-            row["speaker"] = code[row["speaker"]]
-    systems = list(results["systems"])
-    rows = [(system, code[name], *figures) for system, name, *figures in report.speakers]
+def with_codes(report: Report, codes: Mapping[str, str]) -> Report:
+    """Flaws and settings lose the names that they list, and archives their folders."""
+    results = replace(
+        report.results,
+        systems={name: replace(own, flaws=_unnamed(own.flaws)) for name, own in report.results.systems.items()},
+        drift={name: _drift_with_codes(own, codes) for name, own in report.results.drift.items()},
+    )
     return replace(
         report,
         results=results,
-        panels={system: {code[name]: panel for name, panel in own.items()} for system, own in report.panels.items()},
-        enlarged=[code[name] for name in report.enlarged],
-        speakers=sorted(rows, key=lambda row: (systems.index(row[0]), row[1])),
-        settings=[
-            (PurePath(name).name, stage, {**options, "left-out": None}) for name, stage, options in report.settings
-        ],
+        panels={system: {codes[name]: panel for name, panel in own.items()} for system, own in report.panels.items()},
+        enlarged=[codes[name] for name in report.enlarged],
+        speakers={  # sorted again, since the order of the names would give them away
+            system: sorted(row._replace(speaker=codes[row.speaker]) for row in rows)
+            for system, rows in report.speakers.items()
+        },
+        settings=[replace(own, name=PurePath(own.name).name, left_out=()) for own in report.settings],
     )
 
 
-def _without_lists(value: Any) -> Any:
-    """A deep copy."""
-    if isinstance(value, Mapping):
-        return {key: _without_lists(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_lists, value))
-    return LISTED_NAMES.sub("", value) if isinstance(value, str) else value
+def _drift_with_codes(drift: Drift, codes: Mapping[str, str]) -> Drift:
+    if rates := drift.speaker_rates:
+        rates = replace(rates, speakers=[replace(own, speaker=codes[own.speaker]) for own in rates.speakers])
+    return replace(drift, speaker_rates=rates, flaws=_unnamed(drift.flaws))
+
+
+def _unnamed(flaws: Iterable[Flaw]) -> list[Flaw]:
+    return [flaw.without_names() for flaw in flaws]

@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
 from speaker_age.decision.rules import Decision
+from speaker_age.errors import examples
+from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.slopes import Lines
-from speaker_age.metrics.summary import Summary
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts
+from speaker_age.report.results import Results
 
 CURVE_POINTS = 1000  # for each class
 PANEL_POINTS = 60  # for each class
 DEFAULT_SPEAKERS = 6  # drawn large
 MOST_SPEAKERS = 60  # drawn side by side
+MOST_LEFT_OUT = 50  # named among the settings
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,40 @@ class AgePool:
     ages: Mapping[str, Floats]  # by gender: each speaker, once at each age recorded
 
 
+class SpeakerErrors(NamedTuple):
+    """Rates are in percent, and NaN without trials."""
+
+    speaker: str
+    gender: str
+    targets: int
+    nontargets: int
+    frr: float
+    far: float
+    hter: float
+
+
+@dataclass(frozen=True)
+class ArchiveSettings:
+    name: str
+    stage: str
+    options: Mapping[str, Any]  # as they were used
+    left_out: Sequence[str]  # speakers or recordings
+
+    def __str__(self) -> str:
+        shown = {**self.options, "left-out": examples(self.left_out, MOST_LEFT_OUT) or None}
+        return ", ".join(f"{name}={value}" for name, value in shown.items() if value is not None)
+
+
 @dataclass(frozen=True)
 class Report:
-    results: Summary  # as in results.json
-    curves: Mapping[str, Curve]  # of the plotted systems
+    results: Results
+    curves: Mapping[str, Curve]  # of the plotted systems, for the DET plot
+    tippett_curves: Mapping[str, Curve]  # the same, of the values as they are and not of their ranking
     panels: Mapping[str, Mapping[str, Panel]]  # by plotted system, then speaker
     enlarged: Sequence[str]  # the speakers who are also drawn large
-    speakers: Sequence[Sequence[Any]]  # the system's name, then a row of speaker_rows
+    speakers: Mapping[str, Sequence[SpeakerErrors]]  # by system
     age_pools: Mapping[str, AgePool]
-    settings: Sequence[tuple[str, str, Mapping[str, Any]]]  # name, stage, options
+    settings: Sequence[ArchiveSettings]
 
 
 def _drawable(values: Floats) -> Floats:
@@ -77,13 +105,13 @@ def _drawable(values: Floats) -> Floats:
     return values.clip(low - gap, high + gap)
 
 
-def error_curve(scores: Scores, is_target: Bools) -> Curve:
-    values = _drawable(scores.values)
+def error_curve(scores: Floats, is_target: Bools, calibrated: bool) -> Curve:
+    values = _drawable(scores)
     targets, nontargets = np.sort(values[is_target]), np.sort(values[~is_target])
     thresholds = np.unique(np.r_[_thin(targets), _thin(nontargets)].astype(float))
     thresholds = np.r_[thresholds, np.nextafter(thresholds[-1], np.inf)]
     frr, rejected = (np.asarray(side.searchsorted(thresholds)) / len(side) for side in (targets, nontargets))
-    return Curve(thresholds, frr, 1 - rejected, scores.calibrated)
+    return Curve(thresholds, frr, 1 - rejected, calibrated)
 
 
 def _thin(ordered: Floats) -> Floats:
@@ -99,7 +127,7 @@ def as_plotted(scores: Scores, decision: Decision) -> Decided:
     margins = decision.margins(scores, within_gender=True).mean(axis=0)
     errors = decision.errors(scores, within_gender=True).astype(float)
     if decision.threshold is not None or scores.is_threshold:
-        values = _drawable(scores.values)
+        values = _drawable(scores.ranking if decision.threshold is None else scores.values)
         thresholds = values - margins
         if (infinite := np.isinf(margins)).any():  # such a margin does not tell its threshold
             thresholds[infinite] = 0 if infinite.all() else np.median(thresholds[~infinite])
@@ -108,25 +136,21 @@ def as_plotted(scores: Scores, decision: Decision) -> Decided:
     return Decided("margin", margins, np.zeros(len(margins)), errors)
 
 
-def speaker_rows(decided: Decided, facts: TrialFacts, is_target: Bools) -> Iterator[tuple[Any, ...]]:
-    """speaker, gender, targets, nontargets, FRR, FAR and HTER in percent (NaN without trials)."""
+def speaker_errors(decided: Decided, facts: TrialFacts, is_target: Bools) -> Iterator[SpeakerErrors]:
     cell, size = 2 * facts.model_speaker + ~is_target, 2 * len(facts.speakers)
     counts = np.bincount(cell, minlength=size).reshape(-1, 2)
     with np.errstate(invalid="ignore"):
         rates = 100 * np.bincount(cell, decided.errors, size).reshape(-1, 2) / counts
-    genders = _genders(facts)
-    for speaker in np.flatnonzero(counts.any(axis=1)).tolist():
-        figures = [*counts[speaker].tolist(), *rates[speaker].tolist(), float(rates[speaker].mean())]
-        yield facts.speakers[speaker], str(genders[speaker]), *figures
-
-
-def _genders(facts: TrialFacts) -> np.ndarray:
     genders = np.full(len(facts.speakers), "", "U1")
     genders[facts.model_speaker] = facts.gender
-    return genders
+    for speaker in np.flatnonzero(counts.any(axis=1)).tolist():
+        (targets, nontargets), (frr, far) = counts[speaker].tolist(), rates[speaker].tolist()
+        yield SpeakerErrors(
+            facts.speakers[speaker], str(genders[speaker]), targets, nontargets, frr, far, (frr + far) / 2
+        )
 
 
-def drifting_speakers(values: Floats, facts: TrialFacts, is_target: Bools, drift: Summary | None) -> list[str]:
+def drifting_speakers(values: Floats, facts: TrialFacts, is_target: Bools, drift: Drift | None) -> list[str]:
     """Those with a target trial at another time than their enrolment, the fastest fall first.
 
     Their shrunk rates rank them; without those, their plain slopes.
@@ -134,7 +158,7 @@ def drifting_speakers(values: Floats, facts: TrialFacts, is_target: Bools, drift
     aged = np.flatnonzero(is_target & ~facts.same_session & (abs(facts.lapse) >= 0))
     lines = Lines(facts.model_speaker[aged], abs(facts.lapse[aged]), len(facts.speakers))
     order = lines.own_slopes(values[aged]).argsort(kind="stable")
-    ranked = [row["speaker"] for row in drift["speaker_rates"]["speakers"]] if drift and drift["speaker_rates"] else []
+    ranked = [own.speaker for own in drift.speaker_rates.speakers] if drift and drift.speaker_rates else []
     names = ranked + [facts.speakers[speaker] for speaker in order[lines.longest[order] > 0]]
     return list(dict.fromkeys(names))[:MOST_SPEAKERS]
 

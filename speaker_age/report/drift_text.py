@@ -1,147 +1,154 @@
-"""A summary of drift as sentences and tables, for the terminal and the page."""
+"""A summary of drift as sentences and tables, for the terminal, the page and CSV files."""
 
+import math
 from collections.abc import Mapping
 
-from speaker_age.metrics.summary import Summary
-from speaker_age.report.text import align, cell, flaw_notes
+from speaker_age.metrics.drift_summary import Drift, GroupDrift, Passed, Threshold
+from speaker_age.metrics.figures import Figure, as_json, json_text
+from speaker_age.report.table import MOST_DIGITS, Column, Table, format_figure
+from speaker_age.report.text import flaw_warnings
 
 WORST_LISTED = 10
-Table = list[list[str]]
+LONGEST_LAPSE = Column("longest_lapse", "longest lapse", 1)
 
 
-def unit(drift: Summary) -> str:
-    return "non-target deviations" if drift["nontarget_deviation"] else "units of the score"
+def unit(drift: Drift) -> str:
+    return "non-target deviations" if drift.nontarget_deviation else "units of the score"
 
 
-def drift_groups(drift: Summary) -> dict[str, Summary]:
-    return {"all": drift, **drift["by_gender"], **{f"age {name}": part for name, part in drift["by_age"].items()}}
+def per_decade(drift: Drift) -> str:
+    return format_figure(drift.per_decade if drift.nontarget_deviation else drift.score_per_decade, _digits(drift))
 
 
-def change(drift: Summary, part: Summary, name: str) -> str:
-    if drift["nontarget_deviation"]:
-        return cell(part, name, 2)
-    return cell(part, f"score_{name}", _digits(drift))
+def _new_session(drift: Drift) -> str:
+    return format_figure(drift.new_session if drift.nontarget_deviation else drift.score_new_session, _digits(drift))
 
 
-def _digits(drift: Summary) -> int:
+def _digits(drift: Drift) -> int:
     """Scores come in any scale."""
-    if drift["nontarget_deviation"]:
+    if drift.nontarget_deviation:
         return 2
-    return min(max(2 - int(f"{drift['score_per_decade'] or drift['score_new_session'] or 1:e}".split("e")[1]), 0), 9)
+    size = abs(drift.score_per_decade.value or drift.score_new_session.value or 1)
+    return min(max(2 - math.floor(math.log10(size)), 0), MOST_DIGITS)
 
 
-def re_enrolment(drift: Summary) -> str:
-    if not (found := drift["re_enrol"]):
+def _re_enrolment(drift: Drift) -> str:
+    if not (found := drift.re_enrol):
         return "-"
-    beyond = f">{drift['supported_lapse']:.1f}"
-    if found["passed"] == "from the start":
+    if found.passed is Passed.FROM_THE_START:
         return "already"
-    years, *ends = (beyond if x is None else f"{x:.1f}" for x in (found["years"], *(found["intervals"]["years"] or [])))
+    beyond, lapses = f">{drift.supported_lapse:.1f}", (found.years.value, *(found.years.interval or ()))
+    years, *ends = (beyond if lapse is None else f"{lapse:.1f}" for lapse in lapses)
     return f"{years} [{', '.join(ends)}]" if ends else years
 
 
-def headlines(drift: Summary) -> list[str]:
-    lines = [
-        f"{what}: {change(drift, drift, name)} {unit(drift)}."
-        for what, name in (("A new session", "new_session"), ("Each decade, within speakers", "per_decade"))
-        if drift[f"score_{name}"] is not None
-    ]
-    if point := drift["operating_point"]:
-        source = (
-            "as given" if point["asked_far"] is None else f"set on these trials for a FAR of {point['asked_far']:g}%"
-        )
-        found = "" if point["far"] is None else f" False accepts: {cell(point, 'far', 3)}%."
-        lines.append(f"Threshold {point['threshold']:.12g}, {source}.{found}")
-    if found := drift["re_enrol"]:
-        limit, rate = f"{found['max_frr']:g}%", drift["curve"]["frr"]
-        lines.append(
-            {
-                "from the start": f"False rejections are over {limit} from the start, with {rate[0]:.1f}% at the "
-                f"shortest lapse ({drift['curve']['lapse'][0]:.1f} years).",
-                "reached": f"Enrol again after {re_enrolment(drift)} years, when false rejections pass {limit}.",
-                "not reached": f"False rejections stay under {limit} for {re_enrolment(drift)} years. The data says "
-                "nothing of longer lapses.",
-            }[found["passed"]]
-        )
+def _threshold_line(point: Threshold) -> str:
+    if point.decision:
+        line = f"Decisions, as in every table: {point.decision}."
+    elif point.asked_far is None:
+        line = f"Threshold {point.threshold:.12g}, as given."
+    else:
+        line = f"Threshold {point.threshold:.12g}, set on these trials for a FAR of {point.asked_far:g}%."
+    return line if point.far.value is None else f"{line} False accepts: {format_figure(point.far, 3)}%."
+
+
+def headlines(drift: Drift) -> list[str]:
+    lines = []
+    if drift.score_new_session.value is not None:
+        lines.append(f"A new session: {_new_session(drift)} {unit(drift)}.")
+    if drift.score_per_decade.value is not None:
+        lines.append(f"Each decade, within speakers: {per_decade(drift)} {unit(drift)}.")
+    if drift.operating_point:
+        lines.append(_threshold_line(drift.operating_point))
+    if drift.re_enrol and (curve := drift.curve):
+        limit = f"{drift.re_enrol.max_frr:g}%"
+        advice = {
+            Passed.FROM_THE_START: f"False rejections are over {limit} from the start, with {curve.frr[0]:.1f}% at the "
+            f"shortest lapse ({curve.lapse[0]:.1f} years).",
+            Passed.REACHED: f"Enrol again after {_re_enrolment(drift)} years, when false rejections pass {limit}.",
+            Passed.NOT_REACHED: f"False rejections stay under {limit} for {_re_enrolment(drift)} years. The data says "
+            "nothing of longer lapses.",
+        }
+        lines.append(advice[drift.re_enrol.passed])
     return lines
 
 
-def tables(drift: Summary) -> dict[str, Table]:
-    """By caption. Those without content are left out."""
-    found = {}
-    if drift["score_per_decade"] is not None:
-        found[f"Change a decade, in {unit(drift)}; ages are those at the earlier recording"] = [
-            ["", "speakers", "trials", "longest lapse", "a decade"],
-            *(
-                [
-                    name,
-                    str(p["speakers"]),
-                    str(p["trials"]),
-                    f"{p['longest_lapse']:.1f}",
-                    change(drift, p, "per_decade"),
-                ]
-                for name, p in drift_groups(drift).items()
-            ),
-        ]
-    found["False rejections: observed on each band's speakers, and predicted for all"] = [
-        ["years", "speakers", "trials", "mean score", "observed %", "predicted %"],
-        *(
-            [
-                name,
-                str(p["speakers"]),
-                str(p["trials"]),
-                f"{p['mean_score']:.4g}",
-                cell(p, "frr"),
-                cell(p, "predicted_frr", 1),
-            ]
-            for name, p in drift["by_lapse"].items()
-        ),
+def changes_table(drift: Drift) -> Table:
+    groups: dict[str, GroupDrift] = {"all": drift, **drift.by_gender}
+    groups |= {f"age {band}": group for band, group in drift.by_age.items()}
+    columns = [Column("condition", ""), Column("speakers"), Column("trials"), LONGEST_LAPSE]
+    columns += [Column(name, "a decade", _digits(drift)) for name in ("per_decade", "score_per_decade")]
+    columns += [Column("new_session"), Column("score_new_session")]
+    rows = [
+        [name, group.speakers, group.trials, group.longest_lapse, group.per_decade, group.score_per_decade]
+        + ([drift.new_session, drift.score_new_session] if group is drift else [Figure(), Figure()])
+        for name, group in groups.items()
     ]
-    if rates := drift["speaker_rates"]:
-        digits = _digits(drift)
-        found[
-            f"The fastest falls a decade; speakers' true rates have a deviation of {rates['deviation']:.{digits}f}"
-        ] = [
-            ["speaker", "trials", "longest lapse", "shrunk", "unshrunk"],
-            *(
-                [
-                    row["speaker"],
-                    str(row["trials"]),
-                    f"{row['longest_lapse']:.1f}",
-                    f"{row['shrunk']:z.{digits}f}",
-                    cell(row, "unshrunk", digits),
-                ]
-                for row in rates["speakers"][:WORST_LISTED]
-            ),
-        ]
+    return Table(columns, rows, f"Change a decade, in {unit(drift)}; ages are those at the earlier recording")
+
+
+def rejections_table(drift: Drift) -> Table:
+    columns = [
+        Column("years"),
+        Column("speakers"),
+        Column("trials"),
+        Column("lapse"),
+        Column("mean_score", "mean score"),
+    ]
+    columns += [Column("frr", "observed %", 1), Column("predicted_frr", "predicted %", 1)]
+    rows = [
+        [years, band.speakers, band.trials, band.lapse, band.mean_score, band.frr, band.predicted_frr]
+        for years, band in drift.by_lapse.items()
+    ]
+    return Table(columns, rows, "False rejections: observed on each band's speakers, and predicted for all")
+
+
+def speakers_table(drift: Drift) -> Table:
+    digits = _digits(drift)
+    columns = [Column("speaker"), Column("trials"), LONGEST_LAPSE]
+    columns += [Column("shrunk", digits=digits), Column("unshrunk", digits=digits)]
+    if not (rates := drift.speaker_rates):
+        return Table(columns, [])
+    rows = [[own.speaker, own.trials, own.longest_lapse, own.shrunk, own.unshrunk] for own in rates.speakers]
+    caption = f"The fastest falls a decade; speakers' true rates have a deviation of {rates.deviation:.{digits}f}"
+    return Table(columns, rows, caption)
+
+
+def tables(drift: Drift) -> list[Table]:
+    """The columns and rows that readers see. Tables without content are left out."""
+    found = []
+    if drift.score_per_decade.value is not None:
+        change = "per_decade" if drift.nontarget_deviation else "score_per_decade"
+        found.append(changes_table(drift).only("condition", "speakers", "trials", "longest_lapse", change))
+    found.append(rejections_table(drift).only("years", "speakers", "trials", "mean_score", "frr", "predicted_frr"))
+    if drift.speaker_rates:
+        found.append(speakers_table(drift).head(WORST_LISTED))
     return found
 
 
-def footnotes(drift: Summary) -> list[str]:
-    counts = (
-        f"{drift['trials']} genuine trials span sessions; {drift['same_session_trials']} lie within one; "
-        f"{drift['without_lapse']} lack a date or age and are left out. {drift['nontargets']} non-target trials."
-    )
-    flaws = [f"WARNING: {flaw}" for flaw in flaw_notes("These scores", drift)]
-    return [counts, "[95% intervals] are over speakers, and take the threshold as fixed.", *drift["notes"], *flaws]
-
-
-def systems_table(systems: Mapping[str, Summary]) -> Table:
+def footnotes(drift: Drift) -> list[str]:
     return [
-        ["system", "a new session", "each decade", "years to enrol again"],
-        *(
-            [
-                name + " !" * bool(drift["flaws"]),
-                cell(drift, "new_session", 2),
-                cell(drift, "per_decade", 2),
-                re_enrolment(drift),
-            ]
-            for name, drift in systems.items()
-        ),
+        f"{drift.trials} genuine trials span sessions; {drift.same_session_trials} lie within one; "
+        f"{drift.without_lapse} lack a date or age and are left out. {drift.nontargets} non-target trials.",
+        "[95% intervals] are over speakers, and take the threshold as fixed.",
+        *drift.notes,
+        *flaw_warnings(drift.flaws),
     ]
 
 
-def as_text(drift: Summary) -> str:
-    heading = [f"Data: {drift['origin']}"] if drift["origin"] else []
-    blocks = [f"{caption}:\n{align(rows)}" for caption, rows in tables(drift).items()]
-    return "\n\n".join(filter(None, ["\n".join(heading + headlines(drift)), *blocks, "\n".join(footnotes(drift))]))
+def systems_table(systems: Mapping[str, Drift]) -> Table:
+    columns = [Column("system"), Column("a new session", digits=2), Column("each decade", digits=2)]
+    rows = [
+        [name + " !" * bool(drift.flaws), drift.new_session, drift.per_decade, _re_enrolment(drift)]
+        for name, drift in systems.items()
+    ]
+    return Table([*columns, Column("years to enrol again")], rows)
+
+
+def as_json_text(drift: Drift, origin: str) -> str:
+    return json_text(as_json(drift) | {"origin": origin})
+
+
+def as_text(drift: Drift, origin: str = "") -> str:
+    opening = "\n".join([f"Data: {origin}"] * bool(origin) + headlines(drift))
+    return "\n\n".join(filter(None, [opening, *map(Table.text, tables(drift)), "\n".join(footnotes(drift))]))

@@ -1,37 +1,109 @@
 """What the results show, in a few plain sentences. A claim is made only where its 95% interval supports it."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
-from speaker_age.metrics.summary import Summary
-from speaker_age.report import drift_text
-from speaker_age.report.text import CONTROL, WORDS, cell
+from speaker_age.metrics.conditions import ALL
+from speaker_age.metrics.figures import Figure
+from speaker_age.report import drift_text, text
+from speaker_age.report.results import Results
+from speaker_age.report.table import format_figure
+from speaker_age.report.text import WORDS
 
 WIDEST_QUOTED = 30  # points; a rate with a wider interval says nothing
+SUSPECT_HTER = 25  # of the control, in percent, where no interval can judge it
 VERDICTS = {
     "lower": "What helps: against {baseline}, the {figure} is lower for {systems}.",
     "higher": "What hurts: against {baseline}, the {figure} is higher for {systems}.",
-    "same": "What changes nothing here: the scores of {baseline} are also those of {systems}.",
+    "same": "What changes nothing here: but for their scale, the scores of {baseline} are also those of {systems}.",
     "open": "Not established: any difference from {baseline} for {systems}.",
 }
 
 
-def lead_figures(results: Summary) -> tuple[str, ...]:
-    """The HTER, as in Kelly et al.; where no system has a threshold, the EER, as in NIST's evaluations."""
-    systems = [groups["all"] for groups in results["systems"].values()]
-    if all("operating_point" in system for system in systems):
-        return "frr", "far", "eer"
-    return ("eer", "min_dcf", "hter") if all(system["hter_is_minimum"] for system in systems) else ("hter", "eer")
+def findings(results: Results) -> list[str]:
+    """How much the years cost, what helped, and what is not established. Flawed systems support no claim."""
+    writer = _Findings(results)
+    return writer.years() + writer.best_system() + writer.comparisons()
 
 
-class _Names:
-    """A system's name, with what it is where it first appears."""
+class _Findings:
+    def __init__(self, results: Results) -> None:
+        self.results, self.figure = results, results.lead_figures[0]
+        self.sound = [
+            name for name, summary in results.systems.items() if name != results.plan.control and not summary.flaws
+        ]
+        self._unsaid = dict(results.plan.descriptions)
 
-    def __init__(self, descriptions: Mapping[str, str]) -> None:
-        self._unsaid = dict(descriptions)
-
-    def __call__(self, name: str) -> str:
+    def named(self, name: str) -> str:
+        """A system's name, with what it is where it first appears."""
         return f"{name} ({self._unsaid.pop(name)})" if name in self._unsaid else name
+
+    def rate(self, name: str) -> Figure:
+        return self.results.systems[name].overall.figure(self.figure)
+
+    def years(self) -> list[str]:
+        drifts = self.results.drift
+        name = next(
+            (name for name in (self.results.plan.detail, *drifts) if name in drifts and name in self.sound), None
+        )
+        if name is None:
+            return []
+        drift, lines = drifts[name], []
+        if not (slope := drift.score_per_decade).interval:
+            lines.append("How fast voices drift is not established: too few people have recordings at several lapses.")
+        else:
+            unit = "standard deviations of impostors' scores" if drift.nontarget_deviation else drift_text.unit(drift)
+            change = f"{drift_text.per_decade(drift)} {unit} a decade"
+            if drift.extrapolated:
+                change += f", scaled up from {drift.supported_lapse:.1f} years"
+            claim = "no drift with the years is established"
+            if slope.high < 0 or slope.low > 0:
+                claim = f"a person's scores {'fall' if slope.high < 0 else 'rise'} with the years"
+            lines.append(f"With {self.named(name)}, {claim}: {change}.")
+        summary = self.results.systems[name]
+        quoted = [
+            f"{format_figure(errors.frr, 1)}% at {band} years"
+            for band, errors in summary.split_by("lapse").items()
+            if errors.frr.high - errors.frr.low < WIDEST_QUOTED
+        ]
+        if len(quoted) > 1:
+            lines.append(
+                f"At the threshold of the tables, which accepts {summary.overall.far.value:.3g}% of impostors, "
+                f"the false rejections of {self.named(name)} are {quoted[0]}, and {quoted[-1]}."
+            )
+        return lines
+
+    def best_system(self) -> list[str]:
+        """Among those on the first one's trials."""
+        if not self.sound:
+            return []
+        alike = next(names for names in self.results.by_trial_counts().values() if self.sound[0] in names)
+        rates = {name: rate for name in alike if name in self.sound and (rate := self.rate(name).value) is not None}
+        if not (best := [name for name, rate in rates.items() if rate == min(rates.values())]):
+            return []
+        lowest = f"{format_figure(self.rate(best[0]), 1)}%"
+        if len(rates) == 1:
+            return [f"The {WORDS[self.figure]} of {self.named(best[0])} is {lowest}."]
+        return [f"The lowest {WORDS[self.figure]} observed is {lowest}, that of {_in_a_row(map(self.named, best))}."]
+
+    def comparisons(self) -> list[str]:
+        verdicts: dict[str, dict[str, list[str]]] = {kind: {} for kind in VERDICTS}  # by the system compared against
+        for (name, against), comparison in self.results.comparisons.items():
+            if name in self.sound and against in self.sound:
+                kind = _verdict(comparison.conditions[ALL][self.figure].difference)
+                verdicts[kind].setdefault(against, []).append(name)
+
+        def listed(names: list[str], kind: str) -> str:
+            if kind in ("lower", "higher"):
+                return _in_a_row(f"{self.named(name)} at {self.rate(name).value:.1f}%" for name in names)
+            return _in_a_row(map(self.named, names))
+
+        return [
+            VERDICTS[kind].format(
+                figure=WORDS[self.figure], systems=listed(names, kind), baseline=listed([against], kind)
+            )
+            for kind, groups in verdicts.items()
+            for against, names in groups.items()
+        ]
 
 
 def _in_a_row(phrases: Iterable[str]) -> str:
@@ -39,84 +111,55 @@ def _in_a_row(phrases: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def findings(results: Summary) -> list[str]:
-    """How much the years cost, what helped, and what is not established. Flawed systems support no claim."""
-    sound = [name for name, groups in results["systems"].items() if name != CONTROL and not groups["all"]["flaws"]]
-    named = _Names(results["descriptions"])
-    return _years(results, sound, named) + _best_system(results, sound, named) + _comparisons(results, sound, named)
+def _verdict(difference: Figure) -> str:
+    if difference.high < 0:
+        return "lower"
+    if difference.low > 0:
+        return "higher"
+    return "same" if difference.low == difference.high else "open"
 
 
-def _best_system(results: Summary, sound: list[str], named: _Names) -> list[str]:
-    """Among those on the first one's trials."""
-    figure, systems = lead_figures(results)[0], {name: results["systems"][name]["all"] for name in sound}
-    sizes = [(system["targets"], system["nontargets"]) for system in systems.values()]
-    rivals = [name for name, size in zip(sound, sizes, strict=True) if size == sizes[0]]
-    if not rivals:
-        return []
-    least = min(systems[name][figure] for name in rivals)
-    best = [name for name in rivals if systems[name][figure] == least]
-    rate = f"{cell(systems[best[0]], figure)}%"
-    if len(rivals) == 1:
-        return [f"The {WORDS[figure]} of {named(best[0])} is {rate}."]
-    return [f"The lowest {WORDS[figure]} observed is {rate}, that of {_in_a_row(map(named, best))}."]
-
-
-def _years(results: Summary, sound: list[str], named: _Names) -> list[str]:
-    drifts = results.get("drift", {})
-    name = next((name for name in (results["detail"], *drifts) if name in drifts and name in sound), None)
-    if name is None:
-        return []
-    drift, lines = drifts[name], []
-    bounds = drift["intervals"]["score_per_decade"]
-    if drift["score_per_decade"] is None or not bounds:
-        lines.append("How fast voices drift is not established: too few people have recordings at several lapses.")
-    else:
-        unit = "standard deviations of impostors' scores" if drift["nontarget_deviation"] else drift_text.unit(drift)
-        change = f"{drift_text.change(drift, drift, 'per_decade')} {unit} a decade"
-        change += f", scaled up from {drift['supported_lapse']:.1f} years" * drift["extrapolated"]
-        lines.append(
-            f"With {named(name)}, a person's scores {'fall' if bounds[1] < 0 else 'rise'} with the years: {change}."
-            if bounds[1] < 0 or bounds[0] > 0
-            else f"With {named(name)}, no drift with the years is established: {change}."
+def warnings(results: Results) -> list[str]:
+    """The systems' flaws, and whether the control does better than it should."""
+    found = [f"! {note}" for name, summary in results.systems.items() for note in text.flaw_notes(summary.flaws, name)]
+    if (name := results.plan.control) is None:
+        return found
+    control = results.systems[name]
+    if beaten := [str(condition) for condition in control.main_conditions if control.beats_chance(condition)]:
+        found.append(
+            f"{name} beats chance ({', '.join(beaten)}) without seeing a score: side information gives the "
+            "label away, so systems that use it look better than they are."
         )
-    bands = [(key, band) for key, band in drift["by_lapse"].items() if band["lapse"] is not None]
-    bands = [(key, band) for key, band in bands if _width(band["intervals"]["frr"]) < WIDEST_QUOTED]
-    if len(bands) > 1:
-        first, last = (f"{cell(band, 'frr')}% at {key} years" for key, band in (bands[0], bands[-1]))
-        far = drift["operating_point"]["asked_far"]
-        lines.append(f"At {far:g}% false accepts, the false rejections of {named(name)} are {first}, and {last}.")
-    return lines
-
-
-def _width(bounds: list[float] | None) -> float:
-    return bounds[1] - bounds[0] if bounds else math.inf
-
-
-def _comparisons(results: Summary, sound: list[str], named: _Names) -> list[str]:
-    figure = lead_figures(results)[0]
-    verdicts: dict[str, dict[str, list[str]]] = {kind: {} for kind in VERDICTS}  # by the system compared against
-    for pair in results["comparisons"]:
-        if pair["system"] in sound and pair["against"] in sound:
-            kind = _verdict(pair["all"][figure]["intervals"]["difference"])
-            verdicts[kind].setdefault(pair["against"], []).append(pair["system"])
-
-    def listed(names: list[str], with_rates: bool) -> str:
-        rates = (f" at {results['systems'][name]['all'][figure]:.1f}%" * with_rates for name in names)
-        return _in_a_row(named(name) + rate for name, rate in zip(names, rates, strict=True))
-
-    return [
-        VERDICTS[kind].format(
-            figure=WORDS[figure],
-            systems=listed(systems, kind in ("lower", "higher")),
-            baseline=listed([against], kind in ("lower", "higher")),
+    elif not (hter := control.overall.hter).interval and hter.value is not None and hter.value <= SUSPECT_HTER:
+        found.append(
+            f"{name} has an HTER of {hter.value:.1f}% without seeing a score. There are too few speakers "
+            "for an interval, but side information may give the label away."
         )
-        for kind, groups in verdicts.items()
-        for against, systems in groups.items()
-    ]
+    return found
 
 
-def _verdict(difference: list[float] | None) -> str:
-    if not difference:
-        return "open"
-    low, high = difference
-    return "lower" if high < 0 else "higher" if low > 0 else "same" if low == high else "open"
+def footnotes(results: Results) -> list[str]:
+    """Of the main table."""
+    notes = [text.figure_note(results.lead_figures), text.interval_note(results.method)]
+    if len(results.first.split_by("gender")) > 1:
+        notes.append("all: the genders pooled at the decision stage, not their mean.")
+    if any(summary.decision.is_minimum for summary in results.systems.values()):
+        notes.append(
+            "* No threshold was set: one for all columns, of minimum HTER on these trials, which is optimistic."
+        )
+    for name, summary in results.systems.items():
+        thresholds = [] if name == results.plan.control else text.threshold_notes(summary)
+        notes += [f"{name}: {note}" for note in thresholds + text.infinity_notes(summary)]
+    for (targets, nontargets), names in list(results.by_trial_counts().items())[1:]:
+        notes.append(
+            f"{', '.join(names)}: on other trials than the rows above, {targets} target and {nontargets} non-target."
+        )
+    return notes
+
+
+def decision_notes(results: Results) -> list[str]:
+    """Each system has one operating point, in every sentence, table and plot."""
+    names: dict[str, list[str]] = {}
+    for name, summary in results.systems.items():
+        names.setdefault(summary.decision.description, []).append(name)
+    return [f"Decisions of {_in_a_row(systems)}: {description}." for description, systems in names.items()]

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -17,11 +17,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from speaker_age.arrays import Floats
+from speaker_age.metrics import figures
+from speaker_age.metrics.drift_summary import BandRejections, Drift, SpeakerRates, Threshold
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS
 from speaker_age.metrics.summary import Summary
 from speaker_age.report.content import AgePool, Curve, Panel, Report, age_counts
 from speaker_age.report.drift_text import unit
-from speaker_age.report.text import printable
+from speaker_age.report.table import printable
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")  # colour-blind safe
 DASHES = ("-", "--", "-.", ":") * 2
@@ -64,28 +66,31 @@ def draw_plots(report: Report) -> dict[str, Plot]:
         return {name: Plot(*_save(figure, origin, "pdf", "svg")) for name, figure, origin in _figures(report)}
 
 
-def draw_drift(drift: Summary) -> list[bytes]:
+def draw_drift(drift: Drift, origin: str) -> list[bytes]:
     """As PDF and PNG."""
     with _style():
-        return _save(_drift(drift), drift["origin"], "pdf", "png")
+        return _save(_drift(drift), origin, "pdf", "png")
 
 
 def _figures(report: Report) -> Iterator[tuple[str, Figure, str]]:
-    origin = report.results["origin"]
+    origin = report.results.plan.origin
     yield "det", _det(report.curves), origin
     if report.panels:
         large = {name: {who: panels[who] for who in report.enlarged} for name, panels in report.panels.items()}
         yield "speakers", _speakers(large), origin
         if len(next(iter(report.panels.values()))) > len(report.enlarged):
             yield "every-speaker", _every_speaker(report.panels), origin
-    systems = {name: report.results["systems"][name]["all"] for name in report.curves}
+    systems = {name: report.results.systems[name] for name in report.curves}
     for name, label in {"lapse": "Years since enrolment", "age": "Age at enrolment"}.items():
-        if any(len(system.get(f"by_{name}", ())) > 1 for system in systems.values()):
-            yield name, _by_band(systems, f"by_{name}", label), origin
-    if drifts := report.results.get("drift"):
-        name = next((name for name in report.curves if name in drifts), next(iter(drifts)))
+        if any(len(system.split_by(name)) > 1 for system in systems.values()):
+            yield name, _by_band(systems, name, label), origin
+    if drifts := report.results.drift:
+        name = next(
+            (name for name in (report.results.plan.detail, *report.curves) if name and name in drifts),
+            next(iter(drifts)),
+        )
         yield "drift", _drift(drifts[name], name), origin
-    yield "tippett", _tippett(report.curves), origin
+    yield "tippett", _tippett(report.tippett_curves), origin
     if report.age_pools:
         origins = dict.fromkeys(pool.origin for pool in report.age_pools.values() if pool.origin)
         yield "ages", _ages(report.age_pools), "; ".join(origins)
@@ -225,34 +230,37 @@ def _every_speaker(panels: Mapping[str, Mapping[str, Panel]]) -> Figure:
 
 def _by_band(systems: Mapping[str, Summary], key: str, label: str) -> Figure:
     figure, axes = _grid(2, 2, 3)
-    every = {band for summary in systems.values() for band in summary.get(key, ())}
-    names = sorted(every, key=lambda band: float(band.rstrip("+").split("-")[0]))
+    every = sorted({band for summary in systems.values() for band in summary.split_by(key)})
     for box, name in zip(axes, ("hter", "eer"), strict=True):
         lines = []
         for place, summary in enumerate(systems.values()):
-            if not (bands := summary.get(key)):
+            if not (bands := summary.split_by(key)):
                 lines += box.plot([], [], color=COLOURS[place])
                 continue
-            x = np.array(list(map(names.index, bands))) + 0.4 * ((place + 0.5) / len(systems) - 0.5)
-            bounds = np.array([band["intervals"][name] or [None, None] for band in bands.values()], float)
+            x = np.array(list(map(every.index, bands))) + 0.4 * ((place + 0.5) / len(systems) - 0.5)
+            shown = [errors.figure(name) for errors in bands.values()]
+            bounds = np.array([rate.interval or (None, None) for rate in shown], float)
             box.vlines(x, *bounds.T, color=COLOURS[place], linewidth=0.8, alpha=0.6)
-            rates = np.array([band[name] for band in bands.values()], float)
+            rates = np.array([rate.value for rate in shown], float)
             style = {"color": COLOURS[place], "linestyle": DASHES[place], "marker": MARKERS[place]}
             lines += box.plot(x, rates, markersize=4, clip_on=False, **style)
-        step = len(names) // 10 + 1
-        box.set_xticks(range(0, len(names), step), names[::step])
+        step = len(every) // 10 + 1
+        box.set_xticks(range(0, len(every), step), list(map(str, every[::step])))
         box.set(xlabel=label, ylabel=f"{name.upper()} (%)", ylim=(0, None))
         box.grid(axis="y")
-    _legend(figure, lines, (name + " (min. HTER)" * summary["hter_is_minimum"] for name, summary in systems.items()))
+    _legend(figure, lines, (name + " (min. HTER)" * summary.decision.is_minimum for name, summary in systems.items()))
     return figure
 
 
-def _drift(drift: Summary, system: str = "") -> Figure:
-    painters = [_draw_mean_scores]
-    painters += [_draw_rejections] * bool(drift["operating_point"]) + [_draw_rates] * bool(drift["speaker_rates"])
-    figure, axes = _grid(len(painters), len(painters), 2.8, min(WIDTH, 2.5 + 3.5 * len(painters)), gap=0.75)
-    for paint, box in zip(painters, axes, strict=True):
-        paint(box, drift)
+def _drift(drift: Drift, system: str = "") -> Figure:
+    count = 1 + bool(drift.operating_point) + bool(drift.speaker_rates)
+    figure, axes = _grid(count, count, 2.8, min(WIDTH, 2.5 + 3.5 * count), gap=0.75)
+    _draw_mean_scores(axes[0], drift)
+    if drift.operating_point:
+        _draw_rejections(axes[1], drift, drift.operating_point)
+    if drift.speaker_rates:
+        _draw_rates(axes[-1], drift.speaker_rates, unit(drift))
+    for box in axes:
         box.grid(axis="y")
         box.set_axisbelow(True)
     labelled = {line.get_label(): line for box in axes for line in box.get_legend_handles_labels()[0]}
@@ -261,45 +269,46 @@ def _drift(drift: Summary, system: str = "") -> Figure:
     return figure
 
 
-def _draw_bands(axes: Axes, drift: Summary, name: str) -> None:
+def _draw_bands(axes: Axes, drift: Drift, figure_of: Callable[[BandRejections], figures.Figure]) -> None:
     """Each band at its mean lapse. Those that few speakers reach are hollow."""
-    for band in drift["by_lapse"].values():
+    for band in drift.by_lapse.values():
         style: dict[str, Any] = {"color": TARGET, "marker": "o", "label": "across sessions"}
-        if band["lapse"] is None:
+        if band.lapse is None:
             style = {"color": COLOURS[2], "marker": "s", "label": "same session"}
-        elif band["speakers"] < FEWEST_SPEAKERS or band["lapse"] > drift["supported_lapse"]:
+        elif band.speakers < FEWEST_SPEAKERS or band.lapse > drift.supported_lapse:
             style |= {"markerfacecolor": "white", "label": "few speakers"}
-        axes.plot(band["lapse"] or 0, band[name], linestyle="", markersize=5, clip_on=False, zorder=3, **style)
-        if bounds := band["intervals"].get(name):
-            axes.vlines(band["lapse"] or 0, *bounds, color=style["color"], linewidth=0.8)
+        years, shown = band.lapse or 0, figure_of(band)
+        axes.plot(years, np.array(shown.value, float), linestyle="", markersize=5, clip_on=False, zorder=3, **style)
+        if shown.interval:
+            axes.vlines(years, shown.low, shown.high, color=style["color"], linewidth=0.8)
     axes.set_xlabel("Years between the recordings")
 
 
-def _draw_mean_scores(axes: Axes, drift: Summary) -> None:
-    _draw_bands(axes, drift, "mean_score")
-    if drift["operating_point"]:
-        axes.axhline(drift["operating_point"]["threshold"], color="black", linewidth=0.9, label="threshold")
+def _draw_mean_scores(axes: Axes, drift: Drift) -> None:
+    _draw_bands(axes, drift, lambda band: figures.Figure(band.mean_score))
+    if drift.operating_point:
+        axes.axhline(drift.operating_point.threshold, color="black", linewidth=0.9, label="threshold")
     axes.set_ylabel("Mean genuine score")
     axes.yaxis.set_major_locator(MaxNLocator(5))
 
 
-def _draw_rejections(axes: Axes, drift: Summary) -> None:
-    _draw_bands(axes, drift, "frr")
-    if drift["curve"]:
-        lapse, rate, *bounds = (np.array(column, float) for column in drift["curve"].values())
+def _draw_rejections(axes: Axes, drift: Drift, point: Threshold) -> None:
+    _draw_bands(axes, drift, lambda band: band.frr)
+    if (curve := drift.curve) and drift.re_enrol:
+        lapse, rate, low, high = np.array([curve.lapse, curve.frr, curve.frr_low, curve.frr_high], float)
         axes.plot(lapse, rate, color=IMPOSTOR, label="predicted")
-        axes.fill_between(lapse, bounds[0], bounds[1], color=IMPOSTOR, alpha=0.15, linewidth=0)
-        axes.axhline(drift["re_enrol"]["max_frr"], color="black", linewidth=0.9, linestyle=":", label="limit")
-    far = drift["operating_point"]["asked_far"]
-    axes.set(ylabel=f"False rejections (%){f' at FAR {far:g}%' if far else ''}", ylim=(0, None))
+        axes.fill_between(lapse, low, high, color=IMPOSTOR, alpha=0.15, linewidth=0)
+        axes.axhline(drift.re_enrol.max_frr, color="black", linewidth=0.9, linestyle=":", label="limit")
+    far = point.asked_far or point.far.value
+    axes.set(ylabel="False rejections (%)" + ("" if far is None else f" at FAR {far:.3g}%"), ylim=(0, None))
 
 
-def _draw_rates(axes: Axes, drift: Summary) -> None:
-    rates = [row["shrunk"] for row in drift["speaker_rates"]["speakers"]]
+def _draw_rates(axes: Axes, speaker_rates: SpeakerRates, units: str) -> None:
+    rates = [own.shrunk for own in speaker_rates.speakers]
     reach = 0.1 * max(map(abs, rates)) or 1
     axes.hist(rates, 30, range=(min(*rates, 0) - reach, max(*rates, 0) + reach), color=TARGET)
     axes.axvline(0, color="black", linewidth=0.7)
-    axes.set(xlabel=f"Own change a decade, shrunk\n({unit(drift)})", ylabel="Speakers")
+    axes.set(xlabel=f"Own change a decade, shrunk\n({units})", ylabel="Speakers")
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 
 

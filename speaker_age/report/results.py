@@ -1,109 +1,105 @@
-"""results.json, and the table that a recipe prints from it."""
+"""What a report is asked for, and the results that it finds, with their tables."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from speaker_age.metrics.evaluation import Evaluation
-from speaker_age.metrics.summary import Summary, beats_chance, compare
-from speaker_age.protocol.trials import GENDERS
-from speaker_age.report import drift_text, text
-from speaker_age.report.findings import lead_figures
-from speaker_age.report.text import CONTROL
-
-SUSPECT_HTER = 25  # of the control, in percent, where no interval can judge it
-
-
-def _by_group(summary: Summary) -> dict[str, Summary]:
-    return summary.get("by_gender", {}) | {"all": {key: part for key, part in summary.items() if key != "by_gender"}}
+from speaker_age.metrics.conditions import ALL, SAME_SESSION, Condition
+from speaker_age.metrics.drift_summary import Drift
+from speaker_age.metrics.evaluation import DECIDED, PERCENT, Settings
+from speaker_age.metrics.figures import Figure
+from speaker_age.metrics.summary import Comparison, Method, Summary
+from speaker_age.report import text
+from speaker_age.report.table import Column, Marked, Table
 
 
-def by_condition(groups: Summary) -> Summary:
-    """Undoes _by_group."""
-    return groups["all"] | {"by_gender": {name: groups[name] for name in GENDERS.values() if name in groups}}
+@dataclass(frozen=True)
+class Plan:
+    """Systems are given by their names."""
+
+    title: str
+    plotted: Sequence[str]
+    origin: str = ""
+    notes: Sequence[str] = ()
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    pairs: Sequence[tuple[str, str]] = ()  # each system, and the one that it is compared with
+    detail: str | None = None  # the system whose errors by lapse, and whose drift, are printed
+    control: str | None = None  # the system that hears no voice, and should be at chance
+    enlarged: Sequence[str] = ()  # the speakers to draw large, if not those who drift most
+    settings: Settings = field(default_factory=Settings)
 
 
-def gather(
-    evaluations: Mapping[str, Evaluation], summaries: Mapping[str, Summary], pairs: Sequence[tuple[str, str]]
-) -> Summary:
-    """The systems, their comparisons and the warnings."""
-    systems = {name: _by_group(summary) for name, summary in summaries.items()}
-    warnings = [f"! {note}" for name, summary in summaries.items() for note in text.flaw_notes(name, summary)]
-    if CONTROL in systems:
-        beaten = beats_chance(summaries[CONTROL])
-        for group, part in systems[CONTROL].items():
-            part["beats_chance"] = group in beaten if part["intervals"]["hter"] else None
-        if beaten:
-            warnings.append(
-                f"{CONTROL} beats chance ({', '.join(beaten)}) without seeing a score: side information gives the "
-                "label away, so systems that use it look better than they are."
-            )
-        elif (pooled := systems[CONTROL]["all"])["beats_chance"] is None and pooled["hter"] <= SUSPECT_HTER:
-            warnings.append(
-                f"{CONTROL} has an HTER of {pooled['hter']:.1f}% without seeing a score. There are too few speakers "
-                "for an interval, but side information may give the label away."
-            )
-    comparisons = [
-        {"system": name, "against": other} | _by_group(compare(evaluations[name], evaluations[other]))
-        for name, other in pairs
+@dataclass(frozen=True)
+class Results:
+    plan: Plan
+    systems: Mapping[str, Summary]
+    comparisons: Mapping[tuple[str, str], Comparison]
+    drift: Mapping[str, Drift]
+    drift_left_out: Sequence[str]  # systems whose scores are infinite, or already hold the lapse
+    method: Method
+
+    @property
+    def first(self) -> Summary:
+        return next(iter(self.systems.values()))
+
+    @property
+    def lead_figures(self) -> tuple[str, ...]:
+        """The HTER, as in Kelly et al.; where no system has a threshold, the EER, as in NIST's evaluations."""
+        decisions = [summary.decision for summary in self.systems.values()]
+        if all(decision.operating_point for decision in decisions):
+            return "frr", "far", "eer"
+        return ("eer", "min_dcf", "hter") if all(decision.is_minimum for decision in decisions) else ("hter", "eer")
+
+    def by_trial_counts(self) -> dict[tuple[int, int], list[str]]:
+        """The systems, by their numbers of target and non-target trials."""
+        names: dict[tuple[int, int], list[str]] = {}
+        for name, summary in self.systems.items():
+            names.setdefault((summary.overall.targets, summary.overall.nontargets), []).append(name)
+        return names
+
+
+def _systems_table(results: Results, shown: Sequence[tuple[str, Condition]]) -> Table:
+    """A row for each system, and a column for each figure shown. A star marks the best threshold, and ! a flaw."""
+
+    def entry(summary: Summary, name: str, condition: Condition) -> Marked:
+        errors, is_starred = summary.conditions.get(condition), name in DECIDED and summary.decision.is_minimum
+        return Marked(errors.figure(name) if errors else Figure(), "*" * is_starred + "!" * bool(summary.flaws))
+
+    columns = [
+        Column(f"{text.HEADINGS[name]} {condition}", digits=1 if name in PERCENT else 3) for name, condition in shown
     ]
-    return {"warnings": warnings, "systems": systems, "comparisons": comparisons}
+    rows = [[system, *(entry(summary, *column) for column in shown)] for system, summary in results.systems.items()]
+    return Table([Column("system"), *columns], rows)
 
 
-def groups(results: Summary) -> list[str]:
-    return list(next(iter(results["systems"].values())))
+def main_table(results: Results) -> Table:
+    first, *others = results.lead_figures
+    by_gender = [(first, condition) for condition in results.first.main_conditions]
+    return _systems_table(results, by_gender + [(name, ALL) for name in others])
 
 
-def main_table(results: Summary) -> list[list[str]]:
-    first, *others = lead_figures(results)
-    columns = [*((first, group) for group in groups(results)), *((name, "all") for name in others)]
-    return text.systems_table(results["systems"], columns)
+def cost_table(results: Results) -> Table:
+    return _systems_table(results, [(name, ALL) for name in text.COSTS])
 
 
-def comparisons_table(results: Summary) -> list[list[str]]:
-    pairs = results["comparisons"]
-    return text.comparison_table((f"{pair['system']} against {pair['against']}", pair["all"]) for pair in pairs)
+def comparisons_table(results: Results) -> Table:
+    pairs = results.comparisons.items()
+    return text.comparison_table((f"{name} against {other}", found.conditions[ALL]) for (name, other), found in pairs)
 
 
-def footnotes(results: Summary) -> list[str]:
-    notes = [text.figure_note(lead_figures(results)), text.interval_note(results)]
-    if len(groups(results)) > 2:
-        notes.append("all: the genders pooled at the decision stage, not their mean.")
-    if any(system["all"]["hter_is_minimum"] for system in results["systems"].values()):
-        notes.append(
-            "* No threshold was set: one for all columns, of minimum HTER on these trials, which is optimistic."
-        )
-    lists: dict[tuple[int, int], list[str]] = {}
-    for name, system in results["systems"].items():
-        lists.setdefault((system["all"]["targets"], system["all"]["nontargets"]), []).append(name)
-        notes += [
-            f"{name}: {note}"
-            for note in text.threshold_notes(system["all"]) * (name != CONTROL) + text.infinity_notes(system["all"])
-        ]
-    for (targets, nontargets), names in list(lists.items())[1:]:
-        notes.append(
-            f"{', '.join(names)}: on other trials than the rows above, {targets} target and {nontargets} non-target."
-        )
-    return notes
+def lapse_table(results: Results, name: str) -> Table:
+    rows = [
+        (condition if condition == SAME_SESSION else condition.group, errors)
+        for condition, errors in results.systems[name].conditions.items()
+        if condition == SAME_SESSION or condition.by == "lapse"
+    ]
+    return text.errors_table(rows, f"{name}, by years since enrolment").only(*text.RATE_COLUMNS)
 
 
-def _detail(results: Summary, name: str) -> list[str]:
-    """One system's errors by lapse and its drift."""
-    system, blocks = results["systems"][name]["all"], []
-    parts = {"same session": system.get("by_session", {}).get("same"), **system.get("by_lapse", {})}
-    if rows := [(key, part) for key, part in parts.items() if part]:
-        blocks.append(f"{name}, by years since enrolment:\n{text.align(text.error_table(rows))}")
-    if drift := results.get("drift", {}).get(name):
-        blocks.append("\n".join([f"{name}, drift:", *drift_text.headlines(drift), *drift["notes"]]))
-    return blocks
-
-
-def as_text(results: Summary) -> str:
-    heading = [results["title"], *([f"Data: {results['origin']}"] if results["origin"] else [])]
-    blocks = ["\n".join(heading), "\n".join(results["findings"]), text.align(main_table(results))]
-    if results["descriptions"]:
-        blocks.append(text.align(list(results["descriptions"].items())))
-    if results["comparisons"]:
-        blocks.append(text.align(comparisons_table(results)))
-    if results["detail"]:
-        blocks += _detail(results, results["detail"])
-    notes = [*footnotes(results), *results["notes"], *(f"WARNING: {warning}" for warning in results["warnings"])]
-    return "\n\n".join(filter(None, [*blocks, "\n".join(notes)]))
+def covariate_table(results: Results, covariate: str) -> Table:
+    parts = (
+        text.errors_table(summary.split_by(covariate).items())
+        .only(*text.RATE_COLUMNS)
+        .labelled({"system": name + " !" * bool(summary.flaws)}, {})
+        for name, summary in results.systems.items()
+    )
+    return Table.stack(parts, f"Errors by the {covariate} of the test recording")

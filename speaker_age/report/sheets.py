@@ -1,120 +1,99 @@
-"""The report's tables as CSV. Every row says where the data comes from."""
+"""The report's tables as CSV. Every row says where the data comes from, and what flaws it has."""
 
-import csv
-import io
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from operator import itemgetter
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
-from speaker_age.cells import as_text_cell
-from speaker_age.metrics.evaluation import FIGURES
-from speaker_age.metrics.summary import Summary, flatten
-from speaker_age.report.content import Report, age_counts
-from speaker_age.report.drift_text import drift_groups
-from speaker_age.report.results import by_condition
+import numpy as np
 
+from speaker_age.metrics.drift_summary import Drift
+from speaker_age.metrics.summary import Comparison
+from speaker_age.protocol.flaws import Flaw
+from speaker_age.report import drift_text
+from speaker_age.report.content import AgePool, Curve, Report, SpeakerErrors, age_counts
+from speaker_age.report.table import Column, Table
+from speaker_age.report.text import errors_table
 
-def _cell(value: Any) -> Any:
-    return "" if isinstance(value, float) and math.isnan(value) else as_text_cell(value)
-
-
-def _sheet(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
-    sheet = io.StringIO()
-    csv.writer(sheet).writerows([header, *(map(_cell, row) for row in rows)])
-    return sheet.getvalue().encode()
-
-
-def _conditions(groups: Summary) -> Iterator[tuple[str, Summary]]:
-    return ((str(condition), part) for condition, part in flatten(by_condition(groups)).items())
-
-
-def _with_bounds(part: Summary, names: Iterable[str]) -> list[Any]:
-    return [value for name in names for value in (part.get(name), *(part["intervals"].get(name) or (None, None)))]
-
-
-def _bound_names(names: Iterable[str]) -> list[str]:
-    return [name + end for name in names for end in ("", "_low", "_high")]
+DRIFT_TABLES = {
+    "drift": drift_text.changes_table,
+    "drift-lapses": drift_text.rejections_table,
+    "drift-speakers": drift_text.speakers_table,
+}
 
 
 def sheets(report: Report) -> dict[str, bytes]:
-    results, origin = report.results, report.results["origin"]
-    counts, contrasts = ("targets", "nontargets", "speakers"), ("difference", "ratio")
-    tables: dict[str, tuple[list[str], list[list[Any]]]] = {}
-    tables["systems"] = (
-        ["system", "condition", *counts, *_bound_names(FIGURES), "decision"],
-        [
-            [name, condition, *map(part.get, counts), *_with_bounds(part, FIGURES), groups["all"]["decision"], origin]
-            for name, groups in results["systems"].items()
-            for condition, part in _conditions(groups)
-        ],
-    )
-    tables["comparisons"] = (
-        ["system", "against", "condition", "figure", *_bound_names(contrasts)],
-        [
-            [pair["system"], pair["against"], condition, figure, *_with_bounds(part[figure], contrasts), origin]
-            for pair in results["comparisons"]
-            for condition, part in _conditions(pair)
-            for figure in FIGURES
-        ],
-    )
-    tables["speakers"] = (
-        ["system", "speaker", "gender", "targets", "nontargets", "frr", "far", "hter"],
-        [[*row, origin] for row in report.speakers],
-    )
-    tables["det"] = (
-        ["system", "threshold", "frr", "far"],
-        [
-            [name, *point, origin]
-            for name, curve in report.curves.items()
-            for point in zip(
-                curve.thresholds.tolist(), (100 * curve.frr).tolist(), (100 * curve.far).tolist(), strict=True
+    """By the file's stem."""
+    results, origin = report.results, report.results.plan.origin
+
+    def sourced(table: Table, **systems: str) -> Table:
+        flaws = (flaw for name in systems.values() for flaw in results.systems[name].flaws)
+        return table.labelled(systems, _source(origin, flaws))
+
+    parts = {
+        "systems": [
+            sourced(
+                errors_table(summary.conditions.items()).labelled({}, {"decision": summary.decision.description}),
+                system=name,
             )
+            for name, summary in results.systems.items()
         ],
-    )
-    tables["ages"] = (["pool", "gender", "age", "speakers"], list(_age_rows(report)))
-    flaws = {name: "; ".join(groups["all"]["flaws"]) for name, groups in results["systems"].items()}
-
-    def with_flaws(header: list[str], row: list[Any]) -> list[Any]:
-        named = (flaws[name] for column, name in zip(header, row, strict=False) if column in ("system", "against"))
-        return [*row, "; ".join(filter(None, named))]
-
-    found = {
-        name: _sheet([*header, "origin", "flaws"], (with_flaws(header, row) for row in rows))
-        for name, (header, rows) in tables.items()
-        if rows
+        "comparisons": [
+            sourced(_contrasts(comparison), system=name, against=other)
+            for (name, other), comparison in results.comparisons.items()
+        ],
+        "speakers": [sourced(_speakers(rows), system=name) for name, rows in report.speakers.items()],
+        "det": [sourced(_det(curve), system=name) for name, curve in report.curves.items()],
+        "ages": [
+            _ages(pool).labelled({"pool": name}, _source(pool.origin, ())) for name, pool in report.age_pools.items()
+        ],
     }
-    return found | drift_sheets(results.get("drift", {}), origin)
+    return _stacked(parts) | drift_sheets(results.drift, origin)
 
 
-def drift_sheets(systems: Mapping[str, Summary], origin: str) -> dict[str, bytes]:
-    """The changes by group, the rejections by lapse, and each speaker's rate."""
-
-    def sheet(key: str, rows_of: Callable[[Summary], Summary], plain: list[str], bounded: list[str]) -> bytes | None:
-        rows = [
-            [name, row, *map(part.get, plain), *_with_bounds(part, bounded), origin, "; ".join(drift["flaws"])]
-            for name, drift in systems.items()
-            for row, part in rows_of(drift).items()
+def drift_sheets(systems: Mapping[str, Drift], origin: str) -> dict[str, bytes]:
+    parts = {
+        stem: [
+            table_of(drift).labelled({"system": name}, _source(origin, drift.flaws)) for name, drift in systems.items()
         ]
-        return _sheet(["system", key, *plain, *_bound_names(bounded), "origin", "flaws"], rows) if rows else None
-
-    def speakers(drift: Summary) -> Summary:
-        return {row["speaker"]: row for row in drift["speaker_rates"]["speakers"]} if drift["speaker_rates"] else {}
-
-    counts, changes = ["speakers", "trials"], ["per_decade", "score_per_decade", "new_session", "score_new_session"]
-    found = {
-        "drift": sheet("condition", drift_groups, [*counts, "longest_lapse"], changes),
-        "drift-lapses": sheet(
-            "years", itemgetter("by_lapse"), [*counts, "lapse", "mean_score"], ["frr", "predicted_frr"]
-        ),
-        "drift-speakers": sheet("speaker", speakers, ["trials", "longest_lapse", "shrunk"], ["unshrunk"]),
+        for stem, table_of in DRIFT_TABLES.items()
     }
-    return {name: content for name, content in found.items() if content}
+    return _stacked(parts)
 
 
-def _age_rows(report: Report) -> Iterator[list[Any]]:
-    for name, pool in report.age_pools.items():
-        years, by_gender = age_counts(pool)
-        for gender, counts in by_gender.items():
-            for year, count in zip(years.tolist(), counts.tolist(), strict=True):
-                yield [name, gender, year, count, pool.origin]
+def _stacked(parts: Mapping[str, list[Table]]) -> dict[str, bytes]:
+    """A table without rows gets no file."""
+    return {stem: table.csv() for stem, tables in parts.items() if (table := Table.stack(tables))}
+
+
+def _source(origin: str, flaws: Iterable[Flaw]) -> dict[str, str]:
+    return {"origin": origin, "flaws": "; ".join(map(str, flaws))}
+
+
+def _columns(*names: str) -> list[Column]:
+    return list(map(Column, names))
+
+
+def _contrasts(comparison: Comparison) -> Table:
+    rows = [
+        [condition, name, contrast.difference, contrast.ratio]
+        for condition, contrasts in comparison.conditions.items()
+        for name, contrast in contrasts.items()
+    ]
+    return Table(_columns("condition", "figure", "difference", "ratio"), rows)
+
+
+def _speakers(rows: Sequence[SpeakerErrors]) -> Table:
+    return Table(_columns(*SpeakerErrors._fields), rows)
+
+
+def _det(curve: Curve) -> Table:
+    points = np.c_[curve.thresholds, 100 * curve.frr, 100 * curve.far]
+    return Table(_columns("threshold", "frr", "far"), points.tolist())
+
+
+def _ages(pool: AgePool) -> Table:
+    years, by_gender = age_counts(pool)
+    rows = [
+        [gender, year, count]
+        for gender, counts in by_gender.items()
+        for year, count in zip(years.tolist(), counts.tolist(), strict=True)
+    ]
+    return Table(_columns("gender", "age", "speakers"), rows)

@@ -4,7 +4,7 @@ import csv
 import html
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from speaker_age.cells import as_text_cell
@@ -54,16 +54,16 @@ class Table:
     def head(self, count: int) -> "Table":
         return replace(self, rows=self.rows[:count])
 
-    def labelled(self, before: dict[str, object], after: dict[str, object]) -> "Table":
+    def labelled(self, before: Mapping[str, object], after: Mapping[str, object]) -> "Table":
         """With more columns at each side, by name, each of which has one value in every row."""
         columns = [*map(Column, before), *self.columns, *map(Column, after)]
         return Table(columns, [[*before.values(), *row, *after.values()] for row in self.rows], self.caption)
 
     @classmethod
-    def stack(cls, tables: Iterable["Table"]) -> "Table":
+    def stack(cls, tables: Iterable["Table"], caption: str = "") -> "Table":
         """The rows of tables with the same columns."""
         parts = list(tables)
-        return cls(parts[0].columns if parts else [], [row for part in parts for row in part.rows])
+        return cls(parts[0].columns if parts else [], [row for part in parts for row in part.rows], caption)
 
     def text(self) -> str:
         lines = self._lines()

@@ -1,9 +1,15 @@
-"""Summaries as tables of text, for the terminal and the page."""
+"""Error rates and costs as tables and sentences, for eval-hter and for the report."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
-from speaker_age.metrics.evaluation import PERCENT
-from speaker_age.metrics.summary import Summary, flatten
+from speaker_age.metrics.conditions import ALWAYS_SPLIT_BY
+from speaker_age.metrics.evaluation import FIGURES, PERCENT
+from speaker_age.metrics.figures import Contrast, as_json
+from speaker_age.metrics.summary import Comparison, Errors, Method, Summary
+from speaker_age.protocol.flaws import Flaw
+from speaker_age.report.table import Column, Table
 
 HEADINGS = {
     "eer": "EER %",
@@ -14,6 +20,7 @@ HEADINGS = {
     "act_dcf": "actDCF",
     "cllr": "Cllr",
     "min_cllr": "minCllr",
+    "auc": "AUC",
 }
 WORDS = {
     "eer": "equal error rate",
@@ -29,125 +36,150 @@ GLOSSES = {
     "eer": ", where false accepts and false rejections are as common",
     "hter": ", the mean of the false accepts and false rejections at the system's own threshold",
 }
-CONTROL = "metadata-only"
-COSTS = [name for name in HEADINGS if name not in PERCENT]
+COSTS = ("min_dcf", "act_dcf", "cllr", "min_cllr")
+RATE_COLUMNS = ("condition", "targets", "nontargets", *PERCENT)
 UNCALIBRATED = "Cllr and actDCF read the scores as natural-log likelihood ratios, and mean little unless they are"
 
 
-def cell(part: Summary | None, name: str, digits: int | None = None) -> str:
-    """A figure and its interval, as `12.3 [10.1, 15.0]`."""
-    if part is None or part[name] is None:
-        return "-"
-    if digits is None:
-        digits = 1 if name in PERCENT else 3
-    bounds = part["intervals"][name] or []
-    while bounds and bounds[0] != bounds[1] and digits < 9 and len({x and round(x, digits) for x in bounds}) == 1:
-        digits += 1  # rounding must not show certainty
-    value, *ends = (
-        "inf" if x is None else f"{x:z.{digits}{'f' if abs(x) < 1e6 else 'e'}}" for x in (part[name], *bounds)
-    )
-    return f"{value} [{', '.join(ends)}]" if ends else value
-
-
-def printable(words: str) -> str:
-    """SVG and LaTeX cannot hold control characters."""
-    return "".join(character if character.isprintable() else " " for character in words)
-
-
-def align(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def error_table(parts: Iterable[tuple[object, Summary]]) -> list[list[str]]:
-    counts = ("targets", "nontargets")
-    return [
-        ["", *counts, *(HEADINGS[name] for name in PERCENT)],
-        *([str(key), *(str(p[n]) for n in counts), *(cell(p, n, 2) for n in PERCENT)] for key, p in parts),
+def errors_table(rows: Iterable[tuple[object, Errors]], caption: str = "") -> Table:
+    """Every count and figure, with a row for each condition."""
+    columns = [Column("condition", ""), Column("targets"), Column("nontargets"), Column("speakers")]
+    columns += [Column(name, HEADINGS[name], 2 if name in PERCENT else 3) for name in FIGURES]
+    cells = [
+        [label, errors.targets, errors.nontargets, errors.speakers, *map(errors.figure, FIGURES)]
+        for label, errors in rows
     ]
+    return Table(columns, cells, caption)
 
 
-def condition_tables(summary: Summary) -> list[list[list[str]]]:
-    """One system: its error rates, then its costs, with a row for each condition."""
-    parts = flatten(summary).items()
-    return [
-        error_table(parts),
-        [["", *(HEADINGS[name] for name in COSTS)], *([str(key), *(cell(p, n) for n in COSTS)] for key, p in parts)],
+def condition_tables(summary: Summary) -> list[Table]:
+    """One system's error rates, then its costs."""
+    table = errors_table(summary.conditions.items())
+    return [table.only(*RATE_COLUMNS), table.only("condition", *COSTS)]
+
+
+def comparison_table(rows: Iterable[tuple[object, Mapping[str, Contrast]]], caption: str = "") -> Table:
+    shown = ("eer", "hter")
+    columns = [Column(f"{name.upper()} {kind}", digits=2) for name in shown for kind in ("difference", "ratio")]
+    cells = [
+        [label, *(figure for name in shown for figure in (contrasts[name].difference, contrasts[name].ratio))]
+        for label, contrasts in rows
     ]
-
-
-def comparison_table(rows: Iterable[tuple[str, Summary]]) -> list[list[str]]:
-    columns = [(name, kind) for name in ("eer", "hter") for kind in ("difference", "ratio")]
-    return [
-        ["", *(f"{name.upper()} {kind}" for name, kind in columns)],
-        *([label, *(cell(part[name], kind, 2) for name, kind in columns)] for label, part in rows),
-    ]
-
-
-def systems_table(systems: Mapping[str, Mapping[str, Summary]], columns: Sequence[tuple[str, str]]) -> list[list[str]]:
-    """A row for each system, and a column for each (figure, group). A star marks the best threshold, and ! a flaw."""
-
-    def entry(groups: Mapping[str, Summary], name: str, group: str) -> str:
-        starred = name in ("hter", "far", "frr") and groups["all"]["hter_is_minimum"]
-        return cell(groups[group], name) + "*" * starred + "!" * bool(groups["all"]["flaws"])
-
-    return [
-        ["system", *(f"{HEADINGS[name]} {group}" for name, group in columns)],
-        *([system, *(entry(groups, *column) for column in columns)] for system, groups in systems.items()),
-    ]
+    return Table([Column(""), *columns], cells, caption)
 
 
 def figure_note(names: Iterable[str]) -> str:
-    return " ".join(f"{HEADINGS[name].split()[0]}: {WORDS[name]}{GLOSSES.get(name, '')}." for name in names)
+    return " ".join(f"{HEADINGS[name].removesuffix(' %')}: {WORDS[name]}{GLOSSES.get(name, '')}." for name in names)
 
 
-def interval_note(method: Summary) -> str:
-    bootstrap = method["bootstrap"]
-    if not bootstrap["resamples"]:
+def interval_note(method: Method) -> str:
+    bootstrap = method.bootstrap
+    if not bootstrap.resamples:
         return "No intervals were asked for."
     units = "speakers, of models and of tests"
-    if bootstrap["unit"] != "speaker":
+    if bootstrap.unit != "speaker":
         units = "the models and tests that target trials link (--data names speakers)"
-    return f"[95% intervals]: binomial, widened for {units}; none for fewer than {bootstrap['fewest_units']} speakers."
+    return f"[95% intervals]: binomial, widened for {units}; none for fewer than {bootstrap.fewest_units} speakers."
+
+
+def cost_note(method: Method) -> str:
+    costs = method.costs
+    return (
+        f"DCF is normalised; target prior {costs.target_prior:g}, miss cost {costs.miss:g}, "
+        f"false alarm cost {costs.false_alarm:g}."
+    )
 
 
 def threshold_notes(summary: Summary) -> list[str]:
     """The threshold to use at an operating point, and the ages that need their own."""
-    if not (point := summary.get("operating_point")) or point["threshold"] is None:
+    if not (point := summary.decision.operating_point) or point.threshold is None:
         return []
-    if "common_bands" in point:
-        own = "; ".join(f"{band}: {threshold:.12g}" for band, threshold in point["by_age"].items())
-        lacking = ", ".join(point["common_bands"])
-        return [
-            f"The thresholds for a FAR of {100 * point['far']:g}%, by age at enrolment, are {own or 'none'}; "
-            f"at any other age, {point['threshold']:.12g}.",
-            *[f"Ages {lacking} have too few speakers to test a threshold of their own, so that FAR may not hold there."]
-            * bool(lacking),
+    if point.common_bands is not None:
+        own = "; ".join(f"{band}: {threshold:.12g}" for band, threshold in point.by_age.items())
+        notes = [
+            f"The thresholds for a FAR of {100 * point.far:g}%, by age at enrolment, are {own or 'none'}; "
+            f"at any other age, {point.threshold:.12g}."
         ]
-    offers = [
-        f"Ages {band} exceed that FAR: "
-        + (
-            f"their own threshold is {own:.12g} (--far-by-age shows its rates)."
-            if own is not None
-            else "they have too few trials to set their own."
-        )
-        for band, own in point["offered"].items()
-    ]
-    return [
-        f"The threshold for a FAR of {100 * point['far']:g}%, from all speakers, is {point['threshold']:.12g}.",
-        *offers,
-    ]
+        if lacking := ", ".join(point.common_bands):
+            notes.append(
+                f"Ages {lacking} have too few speakers to test a threshold of their own, "
+                "so that FAR may not hold there."
+            )
+        return notes
+    notes = [f"The threshold for a FAR of {100 * point.far:g}%, from all speakers, is {point.threshold:.12g}."]
+    for band, offered in summary.offered_thresholds().items():
+        cure = "they have too few trials to set their own"
+        if offered is not None:
+            cure = f"their own threshold is {offered:.12g} (--far-by-age shows its rates)"
+        notes.append(f"Ages {band} exceed that FAR: {cure}.")
+    return notes
 
 
 def infinity_notes(summary: Summary) -> list[str]:
-    count = summary.get("infinite_errors")
+    count = summary.infinite_errors
     return [f"Cllr is infinite where it shows as -: {count} scores are infinite, with the wrong sign."] if count else []
 
 
-def flaw_notes(name: str, summary: Summary) -> list[str]:
-    return [f"{name}: optimistic, because {flaw}." for flaw in summary.get("flaws", ())]
+def flaw_notes(flaws: Iterable[Flaw], name: str) -> list[str]:
+    return [f"{name}: optimistic, because {flaw}." for flaw in flaws]
 
 
-def cost_note(method: Summary) -> str:
-    costs = "target prior {target_prior:g}, miss cost {miss:g}, false alarm cost {false_alarm:g}"
-    return f"DCF is normalised; {costs.format(**method['costs'])}."
+def flaw_warnings(flaws: Iterable[Flaw], name: str = "These scores") -> list[str]:
+    return [f"WARNING: {note}" for note in flaw_notes(flaws, name)]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """The scores that eval-hter compares its own with."""
+
+    path: str
+    summary: Summary
+    comparison: Comparison
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """All that eval-hter prints."""
+
+    summary: Summary
+    method: Method
+    origin: str
+    labels_are_implied: bool  # utt2spk, and not the trial list, said which trials are targets
+    rival: Rival | None
+
+
+@as_json.register
+def _evaluated_as_json(result: Evaluated) -> dict[str, Any]:
+    found = as_json(result.summary) | as_json(result.method) | {"origin": result.origin}
+    if result.labels_are_implied:
+        found["labels"] = "utt2spk"
+    if rival := result.rival:
+        found |= {"other": {"path": rival.path} | as_json(rival.summary), "comparison": as_json(rival.comparison)}
+    return found
+
+
+def as_text(result: Evaluated) -> str:
+    summary, tables = result.summary, condition_tables(result.summary)
+    notes = [
+        f"Decisions: {summary.decision.description}.",
+        *threshold_notes(summary),
+        interval_note(result.method),
+        cost_note(result.method),
+        *infinity_notes(summary),
+    ]
+    if any(condition.by not in ("", *ALWAYS_SPLIT_BY) for condition in summary.conditions):
+        notes.append("A covariate's rows are by its value in the test recording.")
+    if result.labels_are_implied:
+        notes.append(
+            "The trials have no labels, so utt2spk says which are targets. In a log that is every attempt: FRR is "
+            "then the share of attempts rejected, any impostors' included."
+        )
+    if not summary.calibrated:
+        notes.append(f"Not marked as calibrated: {UNCALIBRATED}.")
+    notes += flaw_warnings(summary.flaws)
+    if rival := result.rival:
+        caption = f"These scores minus, and over, {rival.path} ({rival.summary.decision.description})"
+        tables.append(comparison_table(rival.comparison.conditions.items(), caption))
+        notes += flaw_warnings(rival.summary.flaws, "The other scores")
+    heading = [f"Data: {result.origin}"] if result.origin else []
+    return "\n\n".join([*heading, *map(Table.text, tables), "\n".join(notes)])

@@ -1,132 +1,136 @@
 """A summary of tracking as sentences and tables, for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from speaker_age.metrics.summary import Summary
-from speaker_age.report.text import align, cell, flaw_notes
+from speaker_age.metrics.tracking_summary import Errors, Impostors, Rates, Tracking
+from speaker_age.report.table import Column, Table, format_figure
+from speaker_age.report.text import flaw_warnings
 
 MOST_LISTED = 10
-SYSTEMS = ("static", "tracked", "shuffled")
 
 
-def _policy(found: Summary) -> str:
+def _policy(found: Tracking) -> str:
     source = "as given"
-    if found["asked_far"]:
-        source = f"for a FAR of {found['asked_far']:g}%; each trial's own was set without its speakers"
-    least = found["update_threshold"]
+    if found.asked_far:
+        source = f"for a FAR of {found.asked_far:g}%; each trial's own was set without its speakers"
+    least = found.update_threshold
     updates = {
         "accepted": "An update needs " + ("a stricter score." if least is None else f"a score of {least:g} as well."),
         "verified": "Every genuine visit updates.",
         "none": "Nothing updates.",
     }
-    return f"Threshold {found['threshold']:.12g}, {source}. {updates[found['update']]}"
+    return f"Threshold {found.threshold:.12g}, {source}. {updates[found.update]}"
 
 
-def _headlines(found: Summary) -> list[str]:
-    lines = [f"Data: {found['origin']}"] if found["origin"] else []
+def _headlines(found: Tracking) -> list[str]:
+    lines = [f"Data: {found.origin}"] if found.origin else []
     lines += [
         _policy(found),
-        f"{found['attempts']} attempts and {found['probes']} probes on {found['models']} templates: "
-        f"{found['accepted']['tracked']} attempts accepted ({found['accepted']['static']} by static templates), "
-        f"{found['updates']} updates.",
+        f"{found.attempts} attempts and {found.probes} probes on {found.models} templates: "
+        f"{found.accepted['tracked']} attempts accepted ({found.accepted['static']} by static templates), "
+        f"{found.updates} updates.",
     ]
-    if checks := found["identity_checks"]:
+    if checks := found.identity_checks:
         lines.append(
-            f"{checks['checks']} identities were checked by other means, in {checks['share']:.1f}% of the attempts; "
-            f"{checks['genuine']} were genuine."
+            f"{checks.checks} identities were checked by other means, in {checks.share:.1f}% of the attempts; "
+            f"{checks.genuine} were genuine."
         )
-    if impostors := found["impostors"]:
+    if impostors := found.impostors:
         lines.append(
-            f"Impostors tried {impostors['histories']} templates, and joined {impostors['joined']}, or "
-            f"{cell(impostors, 'share', 2)}%. They passed {impostors['passed']['tracked']} tracked templates, and "
-            f"{impostors['passed']['static']} static ones."
+            f"Impostors tried {impostors.histories} templates, and joined {impostors.joined}, or "
+            f"{format_figure(impostors.share, 2)}%. They passed {impostors.passed['tracked']} tracked templates, and "
+            f"{impostors.passed['static']} static ones."
         )
     return lines
 
 
-def _errors(found: Summary, name: str, caption: str, digits: int) -> str:
-    long_lapse = f"{found['long_lapse']['years']:g} or more"
-    parts = found["by_lapse"] | {long_lapse: found["long_lapse"], "all": found["all"]}
+def _rates(caption: str, by_years: Mapping[str, Rates | None], digits: int) -> str:
+    systems = (Column(name, digits=digits) for name in ("static", "tracked", "shuffled"))
+    columns = [Column("years"), Column("trials"), *systems, Column("tracked/static", digits=2)]
     rows = [
-        [
-            years,
-            str(part["trials"]),
-            *(cell(part, system, digits) for system in SYSTEMS),
-            cell(part["against_static"], "ratio", 2),
-        ]
-        for years, both in parts.items()
-        if (part := both[name])
+        [years, rates.trials, rates.static, rates.tracked, rates.shuffled, rates.against_static.ratio]
+        for years, rates in by_years.items()
+        if rates
     ]
-    return f"{caption}, in percent:\n{align([['years', 'trials', *SYSTEMS, 'tracked/static'], *rows])}" if rows else ""
+    return Table(columns, rows, f"{caption}, in percent").text() if rows else ""
 
 
-def _listing(caption: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    if not rows:
-        return f"{caption}: none."
-    rest = f"\nand {len(rows) - MOST_LISTED} more, which --json lists" * (len(rows) > MOST_LISTED)
-    return f"{caption}:\n{align([headings, *rows[:MOST_LISTED]])}{rest}"
-
-
-def _impostors(impostors: Summary) -> str:
-    rows = [
-        [
-            case["model"],
-            case["updates"][0]["test"],
-            f"{case['updates'][0]['date']:.2f}",
-            str(len(case["updates"])),
-            *(f"{n['tracked']} ({n['static']}) of {n['trials']}" for n in case["accepted_afterwards"].values()),
-        ]
-        for case in impostors["cases"]
+def _errors(found: Tracking) -> list[str]:
+    parts: dict[str, Errors] = {str(band): errors for band, errors in found.by_lapse.items()}
+    parts |= {f"{found.long_lapse.years:g} or more": found.long_lapse, "all": found.all}
+    return [
+        _rates("False rejections", {years: errors.frr for years, errors in parts.items()}, 1),
+        _rates("False accepts", {years: errors.far for years, errors in parts.items()}, 3),
     ]
+
+
+def _listing(table: Table) -> str:
+    if not table:
+        return f"{table.caption}: none."
+    rest = f"\nand {len(table) - MOST_LISTED} more, which --json lists" if len(table) > MOST_LISTED else ""
+    return table.head(MOST_LISTED).text() + rest
+
+
+def _impostors(impostors: Impostors) -> str:
+    columns = [Column("model"), Column("first"), Column("date", digits=2), Column("updates")]
+    columns += map(Column, ("genuine", "same impostor", "others"))
+    rows = []
+    for case in impostors.cases:
+        first, later = case.updates[0], case.accepted_afterwards
+        groups = later.genuine, later.same_impostor, later.other_impostors
+        accepted = (f"{group.tracked} ({group.static}) of {group.trials}" for group in groups)
+        rows.append([case.model, first.test, first.date, len(case.updates), *accepted])
     caption = "Impostors' updates" + ", and who was accepted afterwards (by the static template)" * bool(rows)
-    return _listing(caption, ["model", "first", "date", "updates", "genuine", "same impostor", "others"], rows)
+    return _listing(Table(columns, rows, caption))
 
 
-def _lockouts(found: Summary) -> str:
-    people = {name: len({run["model"] for run in runs}) for name, runs in found["locked_out"].items()}
+def _lockouts(found: Tracking) -> str:
+    people = {name: len({run.model for run in runs}) for name, runs in found.locked_out.items()}
+    columns = [Column("model"), Column("visits"), Column("since", digits=2), Column("until", digits=2)]
     rows = [
-        [
-            run["model"],
-            str(run["visits"]),
-            f"{run['since']:.2f}",
-            "now" if run["until"] is None else f"{run['until']:.2f}",
-        ]
-        for run in sorted(found["locked_out"]["tracked"], key=lambda run: -run["visits"])
+        [run.model, run.visits, run.since, "now" if run.until is None else run.until]
+        for run in sorted(found.locked_out["tracked"], key=lambda run: -run.visits)
     ]
     caption = (
-        f"Locked out for {found['lockout']} visits or more, by {people['tracked']} templates "
+        f"Locked out for {found.lockout} visits or more, by {people['tracked']} templates "
         f"({people['static']} static ones)"
     )
-    return _listing(caption, ["model", "visits", "since", "until"], rows) if rows else f"{caption}."
+    return _listing(Table(columns, rows, caption)) if rows else f"{caption}."
 
 
-def _footnotes(found: Summary) -> list[str]:
-    notes = [
-        "[95% intervals] are over speakers, and take the thresholds as fixed. Shuffled: each model's visits in a "
-        "random order."
-        if any(found["all"].values())
-        else "The trials have no labels, so no errors are counted, and every rejection counts towards a lock-out."
+def _due(found: Tracking) -> str:
+    columns = [Column("model"), Column("reason"), Column("last update", digits=2)]
+    return _listing(
+        Table(columns, [[due.model, due.reason, due.last_update] for due in found.due], "Due to enrol again")
+    )
+
+
+def _footnotes(found: Tracking) -> list[str]:
+    notes = []
+    if found.all.frr or found.all.far:
+        notes.append(
+            "[95% intervals] are over speakers, and take the thresholds as fixed. Shuffled: each model's visits in a "
+            "random order."
+        )
+    elif found.attempts or found.probes:
+        notes.append(
+            "The trials have no labels, so no errors are counted, and every rejection counts towards a lock-out."
+        )
+    counted = [
+        (found.models_by_age, "models have ages in the place of dates; an impostor comes when the model is as old."),
+        (found.before_enrolment, "trials are dated before their enrolment, and are scored against it without updates."),
+        (found.undated_probes, "probes by other speakers have no date, and are scored against the final template."),
     ]
-    if not found["attempts"] + found["probes"]:
-        notes = []
-    counted = {
-        "models_by_age": "models have ages in the place of dates; an impostor comes when the model is as old.",
-        "before_enrolment": "trials are dated before their enrolment: they meet it alone, and never update it.",
-        "undated_probes": "probes by other speakers have no date, and meet the final template.",
-    }
-    notes += [f"{found[name]} {text}" for name, text in counted.items() if found[name]]
-    return notes + [f"WARNING: {flaw}" for flaw in flaw_notes("These scores", found)]
+    return [*notes, *(f"{count} {words}" for count, words in counted if count), *flaw_warnings(found.flaws)]
 
 
-def as_text(found: Summary) -> str:
-    due = [[row["model"], row["reason"], f"{row['last_update']:.2f}"] for row in found["due"]]
+def as_text(found: Tracking) -> str:
     blocks = [
         "\n".join(_headlines(found)),
-        _errors(found, "frr", "False rejections", 1),
-        _errors(found, "far", "False accepts", 3),
-        _impostors(found["impostors"]) if found["impostors"] else "",
+        *_errors(found),
+        _impostors(found.impostors) if found.impostors else "",
         _lockouts(found),
-        _listing("Due to enrol again", ["model", "reason", "last update"], due),
+        _due(found),
         "\n".join(_footnotes(found)),
     ]
     return "\n\n".join(filter(None, blocks))

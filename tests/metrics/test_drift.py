@@ -26,7 +26,7 @@ def holds(bounds, value):
 
 
 def noted(drift, words):
-    return words in as_text(drift | {"origin": ""})
+    return any(words in note for note in drift["notes"])
 
 
 def test_the_slope_is_least_squares_with_a_level_for_each_speaker():
@@ -91,7 +91,7 @@ def test_shrinking_brings_own_rates_nearer_the_truth_and_finds_the_worst():
 def test_dates_serve_as_ages_do():
     study = drifting(30)
     ages = study.facts.enrolment_age
-    dated = replace(study, facts=replace(study.facts, enrolment_age=ages * np.nan, enrolment_date=ages + 1950))
+    dated = replace(study, facts=replace(study.facts, enrolment_age=ages * np.nan, enrolment_time=ages + 1950))
     assert dated.measure()["speaker_rates"] == study.measure()["speaker_rates"]
 
 
@@ -100,7 +100,9 @@ def test_enrolling_again_is_never_put_beyond_the_data():
     found = study.measure(threshold=THRESHOLD, max_frr=true_frr(12) / 100)["re_enrol"]
     assert found["passed"] == "reached" and holds(found["intervals"]["years"], 12)
     never = study.measure(threshold=THRESHOLD, max_frr=0.9)
-    assert never["re_enrol"]["years"] is None and noted(never, "says nothing of longer lapses")
+    assert never["re_enrol"]["years"] is None and "says nothing of longer lapses" in as_text(
+        study.drift(threshold=THRESHOLD, max_frr=0.9)
+    )
     assert never["curve"]["lapse"][-1] == never["supported_lapse"] < never["longest_lapse"]
     assert study.measure(threshold=THRESHOLD, max_frr=0.001)["re_enrol"]["passed"] == "from the start"
 
@@ -116,7 +118,7 @@ def test_what_cannot_be_given_is_named():
     few = drifting(3).measure()
     assert few["per_decade"] and few["intervals"]["per_decade"] is None and noted(few, "No intervals")
     strict = drifting(12).measure(far=0.001)
-    assert strict["per_decade"] and strict["re_enrol"] is None and noted(strict, "takes 3000 non-target")
+    assert strict["per_decade"] and strict["re_enrol"] is None and noted(strict, "it takes 1000 or more")
     short = drifting(12, years=(2, 3)).measure()
     assert short["extrapolated"] and noted(short, "is extrapolated")
     for study in (drifting(12, years=(0.1, 0.2)), drifting(12, visits=(2, 3))):
@@ -145,13 +147,13 @@ def test_a_log_without_labels_bears_some_impostors():
     values = np.where(attacked, rng.normal(-1, 1, len(attacked)), log.scores.values)
     drift = with_values(log, values).measure(threshold=THRESHOLD)
     assert drift["score_per_decade"] == pytest.approx(clean["score_per_decade"], abs=0.05)  # least squares is 0.4 off
-    assert holds(drift["intervals"]["score_per_decade"], -0.6) and drift["by_lapse"]["10-15"]["frr"] > 10
+    assert holds(drift["intervals"]["score_per_decade"], -0.6) and drift["by_lapse"]["10-20"]["frr"] > 10
 
 
 def test_the_order_of_trials_does_not_matter():
     study = drifting(12)
     shuffled = only(study, np.random.default_rng(0).permutation(len(study.scores.values)))
-    assert as_text(shuffled.measure() | {"origin": ""}) == as_text(study.measure() | {"origin": ""})
+    assert as_text(shuffled.drift()) == as_text(study.drift())
 
 
 @pytest.fixture

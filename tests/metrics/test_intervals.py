@@ -8,15 +8,16 @@ import pytest
 from ageing_scores import make_study, save
 from scipy import sparse, stats
 
+from speaker_age.io.kinds.scores import read_scores
 from speaker_age.metrics import clusters
 from speaker_age.metrics.detection import Costs, roc_figures
 from speaker_age.metrics.evaluation import FIGURES, Evaluator, Settings
+from speaker_age.metrics.figures import as_json
 from speaker_age.metrics.intervals import Rate, error_rate_interval
 from speaker_age.metrics.losses import roc_losses
 from speaker_age.metrics.summary import compare, summarise
-from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.scores import Scores, join_scores
 from speaker_age.protocol.trials import Trials
-from speaker_age.report.text import cell
 
 BENCH = runpy.run_path(str(Path(__file__).parents[2] / "bench" / "interval_coverage.py"))
 Design, make_trials, simulate = BENCH["Design"], BENCH["make_trials"], BENCH["simulate"]
@@ -82,8 +83,9 @@ def test_no_interval_claims_certainty(separation, noise, threshold):
     trials, facts = make_trials(Design(0), random)
     evaluator = Evaluator(trials, facts, Settings())
     values = separation * (trials.labels - 0.5) + noise * random.normal(size=len(trials))
-    ours, theirs = (evaluator.evaluate(Scores(trials, values + shift), threshold) for shift in (0, 1e-3))
-    summary, paired, same = summarise(ours), compare(ours, theirs), compare(ours, ours)
+    changes = 0, 1e-2 * (1 + random.random(len(trials)))
+    ours, theirs = (evaluator.evaluate(Scores(trials, values + change), threshold) for change in changes)
+    summary, paired, same = as_json([summarise(ours), compare(ours, theirs), compare(ours, ours)])
     for name in FIGURES:
         low, high = summary["intervals"][name]
         assert low <= summary[name] <= high and low < high, name
@@ -100,13 +102,26 @@ def test_scores_that_differ_by_rounding_are_one_systems_and_one_changed_trial_ma
         evaluator.evaluate(Scores(trials, own), 1.5)
         for own in (values, values.astype(np.float32), values + changed / 10)
     )
-    assert compare(ours, rounded)["hter"]["intervals"]["difference"] == [0, 0]
-    low, high = compare(ours, other)["hter"]["intervals"]["difference"]
+    assert as_json(compare(ours, rounded))["hter"]["intervals"]["difference"] == [0, 0]
+    low, high = as_json(compare(ours, other))["hter"]["intervals"]["difference"]
     assert low < 0 < high
 
 
-def test_rounding_shows_no_certainty():
-    assert cell({"far": 0, "intervals": {"far": [0, 0.003]}}, "far") == "0.000 [0.000, 0.003]"
+def test_folds_are_ranked_on_one_scale_and_a_change_of_scale_changes_no_rank(tmp_path):
+    study = make_study(tmp_path)
+    evaluator, plain = Evaluator(study.trials, study.facts, Settings(resamples=100)), study.scores()
+    by_fold = plain.values + study.facts.model_speaker % 3 - 3
+    ratios = Scores(study.trials, by_fold, calibrated=True, pooled=3 * plain.values - 5)
+    ratios = replace(read_scores(save(tmp_path / "ratios.h5", ratios))[0], trials=study.trials)
+    ours, theirs, unpooled = (
+        evaluator.evaluate(evaluator.at_far(scores, 0.05)) for scores in (ratios, plain, replace(ratios, pooled=None))
+    )
+    found = as_json(compare(ours, theirs))
+    assert all(found[name]["intervals"]["difference"] == [0, 0] for name in ("eer", "min_dcf", "auc", "frr", "far"))
+    found = as_json(compare(ours, unpooled))
+    assert found["eer"]["difference"] < 0 and found["cllr"]["intervals"]["difference"] == [0, 0]
+    halves = [ratios.select(study.trials.labels), ratios.select(~study.trials.labels)]
+    assert sorted(join_scores(halves).ranking) == sorted(ratios.pooled)
 
 
 def test_target_trials_link_the_models_of_a_speaker(tmp_path):
@@ -119,7 +134,7 @@ def test_target_trials_link_the_models_of_a_speaker(tmp_path):
     model, test = np.divmod(found.cell, found.units)
     assert found.units == 12 and ((model == test) == tripled.labels).all()
     with_data, without = (
-        summarise(Evaluator(trials, facts, Settings()).evaluate(Scores(trials, values), 1))["intervals"]
+        as_json(summarise(Evaluator(trials, facts, Settings()).evaluate(Scores(trials, values), 1)))["intervals"]
         for facts in (study.facts, None)
     )
     assert [*without["far"], *without["frr"]] == pytest.approx([*with_data["far"], *with_data["frr"]])

@@ -9,7 +9,9 @@ from llreval.quick_eval import scoreslabels_2_eer_cllr_mincllr
 from speaker_age.metrics.conditions import ALL, Condition
 from speaker_age.metrics.detection import Costs
 from speaker_age.metrics.evaluation import Evaluator, Settings
-from speaker_age.metrics.summary import beats_chance, compare, summarise
+from speaker_age.metrics.figures import Contrast, Figure, as_json
+from speaker_age.metrics.summary import compare, summarise
+from speaker_age.protocol.bands import Band
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import Trials
 
@@ -19,7 +21,7 @@ def figures(values, labels, threshold=None, **settings):
     evaluation = Evaluator(trials, None, Settings(**settings)).evaluate(
         Scores(trials, np.array(values, float)), threshold
     )
-    return summarise(evaluation)
+    return as_json(summarise(evaluation))
 
 
 def assert_agrees_with_llreval(values, labels):
@@ -76,7 +78,7 @@ def test_margins_are_averaged_per_speaker_then_over_draws(tmp_path):
     assert results[ALL].figures["frr"][0] == pytest.approx(rate(pooled, trials.is_target))
     female = results[Condition("gender", "female")]
     assert female.figures["far"][0] == pytest.approx(rate(within, ~trials.is_target & (facts.gender == "f")))
-    band = results[Condition("lapse", "40+")]
+    band = results[Condition("lapse", Band(40, np.inf))]
     assert band.figures["frr"][0] == pytest.approx(rate(pooled, facts.lapse == 40))
     assert band.nontargets == results[ALL].nontargets
 
@@ -94,10 +96,10 @@ def test_pairing_resolves_a_small_steady_difference(tmp_path):
     study = make_study(tmp_path, speakers=28)
     evaluator = Evaluator(study.trials, study.facts, Settings())
     better, worse = (evaluator.evaluate(study.scores(separation)) for separation in (3.3, 3))
-    assert summarise(better)["intervals"]["eer"][1] > summarise(worse)["eer"]
-    intervals = compare(better, worse)["eer"]["intervals"]
-    assert intervals["difference"][1] < 0 and intervals["ratio"][1] < 1
-    assert compare(worse, worse)["hter"]["intervals"] == {"difference": [0, 0], "ratio": [1, 1]}
+    assert summarise(better).overall.eer.high > summarise(worse).overall.eer.value
+    gain = compare(better, worse).conditions[ALL]["eer"]
+    assert gain.difference.high < 0 and gain.ratio.high < 1
+    assert compare(worse, worse).conditions[ALL]["hter"] == Contrast(Figure(0, (0, 0)), Figure(1, (1, 1)))
 
 
 @pytest.mark.parametrize("threshold", [None, 0.5])
@@ -106,7 +108,8 @@ def test_random_scores_seldom_beat_chance(tmp_path, threshold):
     evaluator = Evaluator(study.trials, study.facts, Settings(resamples=200))
 
     def flagged(separation, seed):
-        return bool(beats_chance(summarise(evaluator.evaluate(study.scores(separation, seed), threshold))))
+        summary = summarise(evaluator.evaluate(study.scores(separation, seed), threshold))
+        return any(map(summary.beats_chance, summary.main_conditions))
 
     assert sum(flagged(0, seed) for seed in range(20)) <= 2
     assert flagged(2, 0)

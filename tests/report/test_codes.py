@@ -17,7 +17,7 @@ NAMES = ("=Anna", "Müller,B", "'007")
 @pytest.fixture
 def report(run, tmp_path, monkeypatch):
     """report(speakers, *options) writes into one folder, and gives the codes that its results use."""
-    monkeypatch.setattr("speaker_age.report.page.draw_plots", lambda report: {})
+    monkeypatch.setattr("speaker_age.report.files.draw_plots", lambda report: {})
 
     def write(speakers, *options, status=0):
         folder = tmp_path / f"study{len(list(tmp_path.iterdir()))}"

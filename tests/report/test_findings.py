@@ -12,22 +12,18 @@ from drifting import drifting
 
 from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.protocol.flaws import Flaw, training_flaw
-from speaker_age.report import latex
 from speaker_age.report.assembly import assemble
-
-HEADING = {
-    "title": "50% & $more",
-    "origin": "simulated",
-    "notes": [],
-    "descriptions": {"plain": "as it came"},
-    "detail": None,
-}
+from speaker_age.report.files import as_latex
+from speaker_age.report.findings import findings
+from speaker_age.report.results import Plan
 
 
 def report_of(study, **others):
     systems, evaluator = {"plain": study.scores} | others, Evaluator(study.scores.trials, study.facts, Settings())
     rows = [(name, scores, evaluator) for name, scores in systems.items()]
-    return assemble(HEADING, rows, [(name, "plain") for name in others], ["plain"], [], {}, [])
+    pairs = [(name, "plain") for name in others]
+    plan = Plan("50% & $more", ["plain"], "simulated", descriptions={"plain": "as it came"}, pairs=pairs)
+    return assemble(plan, rows, {}, [])
 
 
 def test_only_what_an_interval_supports_is_claimed():
@@ -38,19 +34,19 @@ def test_only_what_an_interval_supports_is_claimed():
     others = {name: replace(scores, values=scores.values + change) for name, change in changes.items()}
     others["leaky"] = replace(scores, values=scores.values + 9 * scores.trials.labels).flawed([Flaw("it leaks")])
     others["copy"] = scores
-    drift, rejections, lowest, helps, hurts, same, unknown = report_of(study, **others).results["findings"]
+    drift, rejections, lowest, helps, hurts, same, unknown = findings(report_of(study, **others).results)
     assert lowest.endswith("that of better.") and drift.startswith("With plain (as it came), a person's scores fall")
     first, last = map(float, re.findall(r" ([\d.]+) \[", rejections))
     assert first < last
     assert re.fullmatch(r"What helps: against plain at .*%, the equal error rate is lower for better at .*%\.", helps)
     assert hurts.startswith("What hurts") and "worse" in hurts
     assert unknown == "Not established: any difference from plain for alike."
-    assert same == "What changes nothing here: the scores of plain are also those of copy."
+    assert same == "What changes nothing here: but for their scale, the scores of plain are also those of copy."
 
 
 @pytest.mark.parametrize(("speakers", "said"), [(40, "no drift with the years is established"), (3, "too few people")])
 def test_no_drift_is_claimed_without_one(speakers, said):
-    assert said in report_of(drifting(speakers, per_decade=0)).results["findings"][0]
+    assert said in findings(report_of(drifting(speakers, per_decade=0)).results)[0]
 
 
 def test_those_who_drift_most_are_drawn():
@@ -61,7 +57,7 @@ def test_those_who_drift_most_are_drawn():
 
 def test_names_stay_text_in_latex():
     study = drifting(6)
-    table = latex.main_table(report_of(study, **{r"[a_b]\input{x}": study.scores}).results).decode()
+    table = as_latex(report_of(study, **{r"[a_b]\input{x}": study.scores}).results)
     assert (
         r"{[}a\_b{]}\textbackslash{}input\{x\} &" in table
         and r"50\% \& \$more. Data: simulated. plain: as it came." in table

@@ -32,7 +32,8 @@ def read_scores(path: Path, infinite: bool = False) -> tuple[Scores, Archive | N
     tests, test_index = _read_names(archive, "tests", "test_index")
     trials, values = Trials(models, tests, model_index, test_index), archive.read("scores")
     margins = [archive.read(name).T if name in archive.members() else None for name in MARGINS]
-    for array in (values, *margins):
+    lapses, pooled = (archive.read(name) if name in archive.members() else None for name in ("lapses", "pooled"))
+    for array in (values, pooled, *margins):
         if array is not None and not np.isfinite(array).all():
             trial = np.nonzero(~np.isfinite(array))[-1][0]
             raise DataError(f"{path}: the score of {trials.name(trial)} is not a finite number")
@@ -47,7 +48,8 @@ def read_scores(path: Path, infinite: bool = False) -> tuple[Scores, Archive | N
         rule=rule and DecisionRule(rule["method"], rule["words"], tuple(rule["terms"])),
         is_threshold="threshold" in details,
         operating_point=point and OperatingPoint(**point),
-        lapses=archive.read("lapses") if "lapses" in archive.members() else None,
+        lapses=lapses,
+        pooled=pooled,
         flaws=stored_flaws(archive),
         includes_lapse=details["includes lapse"],
     )
@@ -62,7 +64,7 @@ def stored_flaws(archive: Archive) -> tuple[Flaw, ...]:
 def put_flaws(writer: Writer, flaws: Sequence[Flaw]) -> None:
     """As sentences for whoever reads the header, and as fields for the stages."""
     writer.mark([str(flaw) for flaw in flaws])
-    if flaws and all(isinstance(flaw, Flaw) for flaw in flaws):
+    if flaws:
         writer.details["flaw fields"] = [vars(flaw) for flaw in flaws]
 
 
@@ -91,14 +93,15 @@ def put_scores(writer: Writer, scores: Scores) -> None:
     writer.details["calibrated"] = scores.calibrated
     if scores.lapses is not None:
         writer.put("lapses", scores.lapses.astype(np.float32))
+    if scores.pooled is not None:
+        writer.put("pooled", scores.pooled)
     put_flaws(writer, scores.flaws)
-    writer.details["includes lapse"] = scores.includes_lapse or scores.lapses is not None
+    writer.details["includes lapse"] = scores.includes_lapse
     if point := scores.operating_point:
-        writer.details["operating point"] = point if isinstance(point, dict) else vars(point)
+        writer.details["operating point"] = vars(point)
     if scores.rule:
         writer.details["threshold" if scores.is_threshold else "decision"] = str(scores.rule)
-        if isinstance(scores.rule, DecisionRule):
-            writer.details["decision rule"] = vars(scores.rule)
+        writer.details["decision rule"] = vars(scores.rule)
 
 
 def find_trials(trials: Trials, among: Trials) -> Ints:

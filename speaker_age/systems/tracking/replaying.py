@@ -10,8 +10,9 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.decision.template_updates import Outcome, PairScorer, Templates, replay
 from speaker_age.errors import DataError
 from speaker_age.metrics import tracking as figures
+from speaker_age.metrics.figures import rounded
 from speaker_age.metrics.lockouts import rejected_runs
-from speaker_age.metrics.summary import Summary, plain
+from speaker_age.metrics.tracking_summary import Due, Tracking
 from speaker_age.models.backends.backend import Backend
 from speaker_age.parallel import thread_map
 from speaker_age.protocol import clock
@@ -38,7 +39,7 @@ class Tracked(NamedTuple):
     gallery: Gallery
     scores: Floats  # [N]
     thresholds: Floats  # [N]
-    summary: Summary
+    summary: Tracking
 
 
 def _scored_ahead(score: PairScorer, templates: Templates, attempts: Attempts) -> PairScorer:
@@ -146,44 +147,47 @@ def track_speakers(
     np.maximum.at(last_visit, attempts.model[is_attempt], attempts.date[is_attempt])
     gallery = replace(gallery, templates=templates, last_visit=last_visit, streaks=(static_streaks, tracked_streaks))
 
-    summary = {
+    overall, long_lapse, by_lapse = figures.errors_by_lapse(
+        replayed, settings.lapse_bands, settings.long_lapse, settings.seed
+    )
+    summary = Tracking(
         **vars(rule),
-        "threshold": policy.thresholds.overall,
-        "asked_far": policy.thresholds.far and plain(100 * policy.thresholds.far),
-        "population": vars(policy.population),
-        "models": len(gallery.models),
-        "models_by_age": int(gallery.by_age.sum()),
-        "attempts": int(is_attempt.sum()),
-        "probes": int(attempts.is_probe.sum()),
-        "before_enrolment": int(np.count_nonzero(lapse < 0)),
-        "undated_probes": int(np.isinf(lapse).sum()),
-        "accepted": {name: int((replayed.scores[name] >= thresholds)[is_attempt].sum()) for name in figures.REAL},
-        "updates": int(outcome.joined.sum()),
-        "identity_checks": figures.checks(replayed) if rule.reads_labels else None,
-        **figures.errors_by_lapse(replayed, settings.lapse_bands, settings.long_lapse, settings.seed),
-        "impostors": figures.impostor_updates(replayed, gallery.models, gallery.vectors.names),
-        "lockout": settings.lockout,
-        "locked_out": figures.lockouts(
-            {"static": static_runs, "tracked": tracked_runs}, settings.lockout, gallery.models
-        ),
-        "due": due_to_enrol(gallery, settings),
-    }
+        threshold=policy.thresholds.overall,
+        asked_far=policy.thresholds.far and rounded(100 * policy.thresholds.far),
+        population=vars(policy.population),
+        models=len(gallery.models),
+        models_by_age=int(gallery.by_age.sum()),
+        attempts=int(is_attempt.sum()),
+        probes=int(attempts.is_probe.sum()),
+        before_enrolment=int(np.count_nonzero(lapse < 0)),
+        undated_probes=int(np.isinf(lapse).sum()),
+        accepted={name: int((replayed.scores[name] >= thresholds)[is_attempt].sum()) for name in figures.REAL},
+        updates=int(outcome.joined.sum()),
+        identity_checks=figures.checks(replayed) if rule.reads_labels else None,
+        all=overall,
+        long_lapse=long_lapse,
+        by_lapse=by_lapse,
+        impostors=figures.impostor_updates(replayed, gallery.models, gallery.vectors.names),
+        lockout=settings.lockout,
+        locked_out=figures.lockouts({"static": static_runs, "tracked": tracked_runs}, settings.lockout, gallery.models),
+        due=due_to_enrol(gallery, settings),
+    )
     return Tracked(gallery, outcome.tracked, thresholds, summary)
 
 
-def due_to_enrol(gallery: Gallery, settings: ReportSettings) -> list[Summary]:
+def due_to_enrol(gallery: Gallery, settings: ReportSettings) -> list[Due]:
     """Who is locked out now, and whose template is old. Now is the latest date of all; an age is its model's own."""
     updated, streaks = np.nanmax(gallery.templates.dates, axis=1), gallery.streaks[1]
     latest = np.maximum(gallery.last_visit, updated)
     now = np.where(gallery.by_age, latest, latest[~gallery.by_age].max(initial=-np.inf))
     is_locked_out, years = streaks.visits >= settings.lockout, clock.lapse(Times(updated), Times(now))
     return [
-        {
-            "model": gallery.models[model],
-            "reason": "locked out" if is_locked_out[model] else "no update",
-            "rejected_visits": int(streaks.visits[model]),
-            "last_update": plain(updated[model]),
-            "years": plain(years[model]),
-        }
+        Due(
+            gallery.models[model],
+            "locked out" if is_locked_out[model] else "no update",
+            rejected_visits=int(streaks.visits[model]),
+            last_update=rounded(updated[model]),
+            years=rounded(years[model]),
+        )
         for model in np.flatnonzero(is_locked_out | (years > settings.max_years)).tolist()
     ]

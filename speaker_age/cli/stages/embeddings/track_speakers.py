@@ -34,9 +34,9 @@ Keys of --json:
   identity_checks  The labels that were read for updates.
 """
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +56,7 @@ from speaker_age.io.corpus.dates import end_of_today, parse_date
 from speaker_age.io.kinds.scores import put_scores
 from speaker_age.io.kinds.templates import gallery_of, put_gallery
 from speaker_age.io.ownership import stated
-from speaker_age.metrics.summary import Summary
+from speaker_age.metrics.figures import json_text
 from speaker_age.report import tracking_text
 from speaker_age.systems.tracking.policy import DEFAULT_FAR, PolicySettings
 from speaker_age.systems.tracking.replaying import ReportSettings, track_speakers
@@ -129,9 +129,6 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    def show(summary: Summary) -> None:
-        click.echo(json.dumps(summary, indent=2, allow_nan=False) if as_json else tracking_text.as_text(summary))
-
     report = take(ReportSettings, options)
     asked = PolicySettings(**options, seed=report.seed)
     refuse_contradictions(asked)
@@ -141,7 +138,7 @@ def command(
     scores_output = plan_unless_current(scores_path, "scores", job.inputs)
     templates_output = plan_unless_current(write_templates, "templates", job.inputs) if write_templates else None
     if not scores_output and not templates_output:
-        show(json.loads(open_archive(scores_path).text("figures")))
+        click.echo(open_archive(scores_path).text("figures" if as_json else "summary"))
         raise UpToDate(scores_path)
 
     run = job.load(asked, writes_templates=write_templates is not None)
@@ -151,17 +148,19 @@ def command(
         refuse_lost_templates(templates_output, job.templates, run)
     with blame(f"{trials_path} with {backend_path}"):
         tracked = track_speakers(run.backend, run.gallery, run.attempts, run.policy, report)
-    summary = tracked.summary | {"origin": job.origin, "flaws": list(map(str, job.flaws))}
+    summary = replace(tracked.summary, origin=job.origin, flaws=job.flaws)
+    figures, words = json_text(summary), tracking_text.as_text(summary)
     if scores_output:
         scoring = job.lineage["scoring"] | ({} if run.policy.rule.update == "none" else {"templates": "tracked"})
         with scores_output.write(job.lineage | {"scoring": scoring}) as writer:
             put_scores(writer, run.policy.decided(run.trials, tracked.scores, tracked.thresholds).flawed(job.flaws))
-            writer.put_text("figures", json.dumps(summary))
+            writer.put_text("figures", figures)
+            writer.put_text("summary", words)
     if templates_output:
         with templates_output.write(job.lineage) as writer:
             put_gallery(writer, tracked.gallery, run.policy)
-    show(summary)
-    log.info("replayed %d attempts, of which %d updated a template", summary["attempts"], summary["updates"])
+    click.echo(figures if as_json else words)
+    log.info("replayed %d attempts, of which %d updated a template", summary.attempts, summary.updates)
 
 
 def refuse_contradictions(asked: PolicySettings) -> None:

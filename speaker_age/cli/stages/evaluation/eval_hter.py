@@ -1,4 +1,4 @@
-"""Measure error rates and costs, with intervals, by gender, lapse and age.
+"""Measure error rates and costs, with intervals, by gender, lapse, age and any covariate.
 
 Without --threshold, --far or --leave-one-out, decisions that SCORES holds are used; else 0 is the threshold of
 calibrated scores; else it is the one of minimum HTER over all trials. Without TRIALS, labels come from SCORES.
@@ -32,6 +32,9 @@ With --data, a model is looked up in model2utt, else as an utterance, else as a 
 recording, which must not be one of their tests. A test that isn't in utt2spk has no speaker or lapse. A band holds
 its lower edge, and a negative lapse counts by its size. Impostors without a lapse count in every band.
 
+--by splits the trials by the value that their test recording has. Words, and up to 12 different numbers, get a row
+each. More numbers are cut into bands at about their quartiles. Tests without a value are in the row (unknown).
+
 \b
 Keys of --json, which has null for what is undefined:
   far, frr, hter    Non-targets accepted, targets rejected, and their mean, in percent.
@@ -47,10 +50,10 @@ Keys of --json, which has null for what is undefined:
   operating_point   With --far: the threshold to deploy, and those offered to bands of age.
   labels            "utt2spk" if that, and not TRIALS, said which trials are targets.
   flaws             What makes the figures optimistic.
-  by_gender         The same figures for each; likewise by_session, by_lapse and by_age.
+  by_gender         The same figures for each; likewise by_session, by_lapse and by_age, and by_NAME for
+                    each --by NAME.
 """
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -59,14 +62,22 @@ import click
 
 from speaker_age.cli.options import PATH, Number, paths
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.evaluation.settings import far_options, negate_option, settings_options, train_on_option
+from speaker_age.cli.stages.evaluation.settings import (
+    far_options,
+    negate_option,
+    require_companions,
+    settings_for,
+    settings_options,
+    train_on_option,
+)
 from speaker_age.decision.direction import as_similarities
 from speaker_age.decision.thresholds import with_held_out_thresholds
 from speaker_age.errors import blame, log
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds.scores import read_scored_trials, read_similarities
 from speaker_age.metrics.evaluation import Evaluation, Evaluator, Settings
-from speaker_age.metrics.summary import Summary, compare, describe_method, flatten, summarise
+from speaker_age.metrics.figures import json_text
+from speaker_age.metrics.summary import Method, compare, summarise
 from speaker_age.protocol.trial_facts import implied_labels, trial_facts
 from speaker_age.protocol.trials import TrialFacts, Trials
 from speaker_age.report import text
@@ -102,8 +113,7 @@ def command(
 ) -> None:
     if threshold is not None and (leave_one_out or far):
         raise click.UsageError("--threshold goes with neither --leave-one-out nor --far")
-    if far_by_age and not (far and data_path):
-        raise click.UsageError("--far-by-age needs --far and --data")
+    require_companions(far, far_by_age, options["by"], data_path is not None)
     if leave_one_out and data_path is None:
         raise click.UsageError("--leave-one-out needs --data, for the speakers and their lapses")
     if train_on != "year-1" and not leave_one_out:
@@ -113,19 +123,18 @@ def command(
     trials_path = trials_path or scores_path
     scores = read_scored_trials(scores_path, trials_path, labelled=threshold is None or not data_path, infinite=True)
     trials = scores.trials
-    facts, origin = _read_facts(data_path, trials) if data_path else (None, "")
-    if facts and trials.is_target is None:
+    settings, facts, origin = _read_facts(data_path, trials, options)
+    labels_are_implied = trials.is_target is None
+    if facts and labels_are_implied:
         with blame(f"{trials_path} with {data_path}"):
             trials = replace(trials, is_target=implied_labels(trials, facts))
-    labels = {"labels": "utt2spk"} if scores.trials.is_target is None else {}
     with blame(scores_path):
         systems = [as_similarities(replace(scores, trials=trials), negate)]
     if other_path:
         systems.append(read_similarities(other_path, trials, trials_path, negate_other, "--negate-other"))
-    evaluator = Evaluator(trials, facts, Settings(**options))
+    evaluator = Evaluator(trials, facts, settings)
 
     evaluations: list[Evaluation] = []
-    summaries: list[Summary] = []
     while systems:
         scores = systems.pop(0)
         if far:
@@ -135,41 +144,17 @@ def command(
             with blame(f"{trials_path} with {data_path}"):
                 scores = with_held_out_thresholds(scores, facts, train_on, options["seed"])
         evaluations.append(evaluator.evaluate(scores, threshold))
-        summaries.append(summarise(evaluations[-1]))
-    result = summaries[0] | describe_method(evaluator) | {"origin": origin} | labels
-    if other_path:
-        result["other"] = {"path": str(other_path)} | summaries[1]
-        result["comparison"] = compare(*evaluations)
-    click.echo(json.dumps(result, indent=2, allow_nan=False) if as_json else _as_text(result))
-    log.info("evaluated %d target and %d nontarget trials", result["targets"], result["nontargets"])
+    summary = summarise(evaluations[0])
+    rival = text.Rival(str(other_path), summarise(evaluations[1]), compare(*evaluations)) if other_path else None
+    result = text.Evaluated(summary, Method.of(evaluator), origin, labels_are_implied, rival)
+    click.echo(json_text(result) if as_json else text.as_text(result))
+    log.info("evaluated %d target and %d nontarget trials", summary.overall.targets, summary.overall.nontargets)
 
 
-def _read_facts(data_path: Path, trials: Trials) -> tuple[TrialFacts, str]:
-    data = read_data_dir(data_path)  # its tables can be large, so they are dropped here
-    return trial_facts(data, trials), data.origin
-
-
-def _as_text(result: Summary) -> str:
-    blocks = [f"Data: {result['origin']}"] if result["origin"] else []
-    blocks += map(text.align, text.condition_tables(result))
-    notes = [
-        f"Decisions: {result['decision']}.",
-        *text.threshold_notes(result),
-        text.interval_note(result),
-        text.cost_note(result),
-    ]
-    notes += text.infinity_notes(result)
-    if "labels" in result:
-        notes.append(
-            "The trials have no labels, so utt2spk says which are targets. In a log that is every attempt: FRR is "
-            "then the share of attempts rejected, any impostors' included."
-        )
-    if not result["calibrated"]:
-        notes.append(f"Not marked as calibrated: {text.UNCALIBRATED}.")
-    if "comparison" in result:
-        rows = ((str(condition), part) for condition, part in flatten(result["comparison"]).items())
-        heading = f"These scores minus, and over, {result['other']['path']} ({result['other']['decision']}):"
-        blocks.append(f"{heading}\n{text.align(text.comparison_table(rows))}")
-    flaws = [*text.flaw_notes("These scores", result), *text.flaw_notes("The other scores", result.get("other", {}))]
-    notes += [f"WARNING: {flaw}" for flaw in flaws]
-    return "\n\n".join([*blocks, "\n".join(notes)])
+def _read_facts(
+    data_path: Path | None, trials: Trials, options: dict[str, Any]
+) -> tuple[Settings, TrialFacts | None, str]:
+    """The data directory's tables can be large, so they are dropped here."""
+    data = read_data_dir(data_path) if data_path else None
+    settings = settings_for(options, data)
+    return (settings, trial_facts(data, trials, settings.by), data.origin) if data else (settings, None, "")

@@ -25,7 +25,6 @@ Keys of --json, which has null for what the data cannot support:
   notes            Why a figure is null, and where prediction and observation disagree.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -35,19 +34,17 @@ from click.core import ParameterSource
 from speaker_age.cli.options import Number, flag, path_option, paths
 from speaker_age.cli.outputs import input_digest, refuse_own_input, stage_fingerprint
 from speaker_age.cli.stage import UpToDate, stage
-from speaker_age.cli.stages.evaluation.settings import bands_option, negate_option
+from speaker_age.cli.stages.evaluation.settings import SHARE, bands_option, negate_option
 from speaker_age.decision.direction import as_similarities
-from speaker_age.errors import blame, log
+from speaker_age.decision.operating_point import too_few_for_far
+from speaker_age.errors import DataError, blame, log
 from speaker_age.io.archive.reading import is_archive, open_archive
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds.scores import read_scored_trials
 from speaker_age.io.ownership import Ledger
 from speaker_age.metrics.drift import DriftSettings, measure_drift
-from speaker_age.metrics.summary import Summary
 from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.report import drift_text
-
-SHARE = Number(0, 1, min_open=True, max_open=True)
 
 
 @stage
@@ -61,7 +58,7 @@ SHARE = Number(0, 1, min_open=True, max_open=True)
 @bands_option("--age-bands", DriftSettings.age_bands, "bands of age at the earlier recording")
 @negate_option
 @flag("--json", "Print one JSON object.", "as_json")
-@path_option("--plots", "DIR", "Write the plots, as PDF and PNG, and the figures, as JSON and CSV.", "plots_path")
+@path_option("--plots", "DIR", "Write the plots, as PDF and PNG, and the figures, as text, JSON and CSV.", "plots_path")
 def command(
     scores_path: Path,
     trials_path: Path,
@@ -71,9 +68,6 @@ def command(
     plots_path: Path | None,
     **options: Any,
 ) -> None:
-    def show(drift: Summary) -> None:
-        click.echo(json.dumps(drift, indent=2, allow_nan=False) if as_json else drift_text.as_text(drift))
-
     far_given = click.get_current_context().get_parameter_source("far") is ParameterSource.COMMANDLINE
     if far_given and options["threshold"] is not None:
         raise click.UsageError("give --far or --threshold, not both")
@@ -84,7 +78,7 @@ def command(
         ledger, digests = Ledger(plots_path, ".drift-files.json"), list(map(input_digest, (source, trials_path, data)))
         fingerprint = stage_fingerprint(digests)
         if None not in digests and ledger.is_current(fingerprint):
-            show(json.loads((plots_path / "drift.json").read_bytes()))
+            click.echo((plots_path / ("drift.json" if as_json else "drift.txt")).read_text("utf-8"), nl=False)
             raise UpToDate(plots_path)
 
     scores = read_scored_trials(scores_path, trials_path, labelled=False)
@@ -92,10 +86,12 @@ def command(
         scores = as_similarities(scores, negate)
     facts = trial_facts(data, scores.trials)
     with blame(f"{trials_path} with {data_path}"):
-        drift = measure_drift(scores, facts, DriftSettings(**options)) | {"origin": data.origin}
+        drift = measure_drift(scores, facts, DriftSettings(**options))
+        if far_given and not drift.operating_point:
+            raise DataError(f"{too_few_for_far(drift.nontargets, options['far'])}; give a higher --far, or --threshold")
     if plots_path:
-        from speaker_age.report.page import render_drift_files
+        from speaker_age.report.files import drift_files
 
-        ledger.write(render_drift_files(drift), fingerprint)
-    show(drift)
-    log.info("measured %d genuine trials; left out %d without a lapse", drift["trials"], drift["without_lapse"])
+        ledger.write(drift_files(drift, data.origin), fingerprint)
+    click.echo((drift_text.as_json_text if as_json else drift_text.as_text)(drift, data.origin))
+    log.info("measured %d genuine trials; left out %d without a lapse", drift.trials, drift.without_lapse)

@@ -13,18 +13,21 @@ Files in WORK:
   report.html         The tables, the plots and the archives' settings, in one file.
   report/*.pdf        det, speakers, every-speaker (up to 60), lapse, age, drift, tippett and ages, where
                       there is data. Their font has no Chinese, Japanese or Korean characters.
+  report/report.txt   What the stage prints.
   report/table.tex    The main table, for LaTeX with booktabs.
   report/*.csv        systems, comparisons, speakers, det and ages. Text that starts like a formula gets a
                       leading apostrophe.
   codes.csv           With --anonymise, each speaker's code. Later runs use the same codes, and only add rows.
   .report-files.json  What the stage wrote. It never replaces another file, or one that was edited.
 
+A system has one operating point in the findings, the tables and the plots, its drift's included. --far gives all
+systems the same one. --by splits the errors as in eval-hter.
+
 Only systems of one list can be compared. metadata-only is flagged if, for a gender or for all, its HTER's interval
 lies under 50%, or without a threshold its AUC's above 0.5. With too few speakers for an interval, an HTER of 25% or
 less gets a warning. DATA's origin, such as "synthetic voices", appears in every file.
 """
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -35,7 +38,7 @@ import click
 from speaker_age.cli.options import flag, path_option, paths
 from speaker_age.cli.outputs import input_digest, stage_fingerprint
 from speaker_age.cli.stage import UpToDate, stage
-from speaker_age.cli.stages.evaluation.settings import far_options, settings_options
+from speaker_age.cli.stages.evaluation.settings import far_options, require_companions, settings_for, settings_options
 from speaker_age.errors import blame, examples, log
 from speaker_age.io.archive.reading import Archive, is_archive, open_archive
 from speaker_age.io.code_key import CodeKey
@@ -43,17 +46,20 @@ from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.scores import read_keyed_scores, read_similarities
 from speaker_age.io.ownership import Ledger
-from speaker_age.metrics.evaluation import Evaluator, Settings
+from speaker_age.metrics.evaluation import Evaluator
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import Trials
-from speaker_age.report import results
-from speaker_age.report.assembly import assemble
+from speaker_age.report.assembly import assemble, pairs_to_compare
 from speaker_age.report.codes import new_codes, with_codes
+from speaker_age.report.content import ArchiveSettings
+from speaker_age.report.results import Plan
 
 DEFAULT_PLOTTED = 4
 MOST_PLOTTED = 8
+CONTROL = "metadata-only"
 KEY_FILE = "codes.csv"
+PRINTED_FILE = "report/report.txt"
 
 
 def _named_texts(_: click.Context, option: click.Parameter, values: Iterable[str]) -> dict[str, str]:
@@ -63,8 +69,6 @@ def _named_texts(_: click.Context, option: click.Parameter, values: Iterable[str
         name = value[:1] + rest
         if not text or not name.isprintable():
             raise click.BadParameter(f"{value!r} is not {option.metavar}")
-        if name in named:
-            raise click.BadParameter(f"the name {name!r} is given twice")
         named[name] = text
     return named
 
@@ -141,9 +145,9 @@ def command(
     systems = {name: systems[name] for name in [*descriptions, *systems]}
     _require_systems("--trials", own_trials, systems)
     lists = {name: own_trials.get(name, trials_path) for name in systems}
-    pairs = _pairs(lists, baseline, compared)
-    if far_by_age and not (far and data_path):
-        raise click.UsageError("--far-by-age needs --far and --data")
+    _require_systems("--baseline", [] if baseline is None else [baseline], systems)
+    pairs = pairs_to_compare(lists, baseline, [_parse_pair(pair, lists) for pair in compared])
+    require_companions(far, far_by_age, options["by"], data_path is not None)
     plotted = plotted or tuple(systems)[:DEFAULT_PLOTTED]
     _require_systems("--plot", plotted, systems)
     _require_systems("--detail", [detail] if detail else [], systems)
@@ -160,7 +164,7 @@ def command(
     pool_data = {name: read_data_dir(path) for name, path in pools.items()}
     archives = [(str(path), open_archive(path)) for path in upstream]
     archives += [(name, open_archive(path, "scores")) for name, path in systems.items() if is_archive(path)]
-    settings = [(name, archive.header.stage, settings_of(archive)) for name, archive in archives]
+    archive_settings = [_settings_of(name, archive) for name, archive in archives]
     texts = [*dict.fromkeys(lists.values()), *(path for path in systems.values() if not is_archive(path))]
     directories = [directory for directory in (data, *pool_data.values()) if directory]
     digests = [
@@ -168,43 +172,52 @@ def command(
         *(archive.digest for _, archive in archives),
         *(d.digest for d in directories),
     ]
-    fingerprint = stage_fingerprint(settings, digests)
+    fingerprint = stage_fingerprint([vars(own) for own in archive_settings], digests)
     if None not in digests and ledger.is_current(fingerprint):
-        click.echo(results.as_text(json.loads((work_path / "results.json").read_bytes())))
+        click.echo((work_path / PRINTED_FILE).read_text("utf-8"), nl=False)
         raise UpToDate(work_path / "report.html")
+
+    notes += tuple(f"{Path(name).stem}: {note}" for name, archive in archives if (note := archive.details.get("note")))
+    plan = Plan(
+        title,
+        plotted,
+        origin=next((directory.origin for directory in directories if directory.origin), ""),
+        notes=notes,
+        descriptions=descriptions,
+        pairs=pairs,
+        detail=detail,
+        control=CONTROL if CONTROL in systems else None,
+        enlarged=speakers,
+        settings=settings_for(options, data),
+    )
 
     @cache
     def read_key(path: Path) -> tuple[Trials, Evaluator]:
         trials = read_trials(path, labelled=True)
-        return trials, Evaluator(trials, trial_facts(data, trials) if data else None, Settings(**options))
+        return trials, Evaluator(trials, trial_facts(data, trials, plan.settings.by) if data else None, plan.settings)
 
     def read(name: str) -> tuple[str, Scores, Evaluator]:
-        trials, evaluator = read_key(lists[name])
-        scores = _read_system(name, systems[name], trials, lists[name], name in negated)
+        (trials, evaluator), path = read_key(lists[name]), systems[name]
+        if name == plan.control and name not in negated:  # held-out training can put it below chance
+            scores = read_keyed_scores(path, trials, lists[name], infinite=True)[0]
+        else:
+            scores = read_similarities(path, trials, lists[name], name in negated, f"--negate {name}")
         with blame(lists[name]):
             return name, evaluator.at_far(scores, far, far_by_age) if far else scores, evaluator
 
-    notes += tuple(f"{Path(name).stem}: {note}" for name, archive in archives if (note := archive.details.get("note")))
-    origin = next((directory.origin for directory in directories if directory.origin), "")
-    heading = {"title": title, "origin": origin, "notes": list(notes), "descriptions": descriptions, "detail": detail}
-    report = assemble(heading, map(read, systems), pairs, plotted, speakers, pool_data, settings)
+    report = assemble(plan, map(read, systems), pool_data, archive_settings)
 
-    from speaker_age.report.page import render_files
+    from speaker_age.report.files import report_files
 
     if key:
-        key.add(new_codes((row[1] for row in report.speakers), key.codes))
+        key.add(new_codes((row.speaker for rows in report.speakers.values() for row in rows), key.codes))
         report = with_codes(report, key.codes)
+    files = report_files(report)
     # The ledger removes what a run doesn't give it, so it gets the key as it stands, with --anonymise or without.
     kept = {KEY_FILE: key_path.read_bytes()} if key_path.is_file() else {}
-    ledger.write(render_files(report) | kept, fingerprint)
-    click.echo(results.as_text(report.results))
+    ledger.write(files | kept, fingerprint)
+    click.echo(files[PRINTED_FILE].decode(), nl=False)
     log.info("wrote %s: %d systems", work_path / "report.html", len(systems))
-
-
-def _read_system(name: str, path: Path, trials: Trials, trials_path: Path, negate: bool) -> Scores:
-    if name == results.CONTROL and not negate:  # held-out training can put it below chance
-        return read_keyed_scores(path, trials, trials_path, infinite=True)[0]
-    return read_similarities(path, trials, trials_path, negate, f"--negate {name}")
 
 
 def _require_systems(option: str, names: Iterable[str], systems: Collection[str]) -> None:
@@ -213,27 +226,18 @@ def _require_systems(option: str, names: Iterable[str], systems: Collection[str]
             raise click.UsageError(f"{option}: {name!r} is not one of the systems: {examples(systems, 30)}")
 
 
-def _pairs(systems: Mapping[str, Path], baseline: str | None, compared: Iterable[str]) -> list[tuple[str, str]]:
-    """`systems` gives each one's trial list: only those that share it can be compared."""
-    pairs = []
-    if baseline is not None:
-        _require_systems("--baseline", [baseline], systems)
-        pairs = [(name, baseline) for name in systems if name != baseline and systems[name] == systems[baseline]]
-    for pair in compared:
-        name, comma, other = pair.partition(",")
-        if not comma:
-            raise click.UsageError(f"--compare: {pair!r} is not A,B")
-        _require_systems("--compare", [name, other], systems)
-        if systems[name] != systems[other]:
-            raise click.UsageError(f"--compare: {name} and {other} have different trial lists")
-        pairs.append((name, other))
-    return list(dict.fromkeys(pairs))
+def _parse_pair(text: str, trial_lists: Mapping[str, Path]) -> tuple[str, str]:
+    name, comma, other = text.partition(",")
+    if not comma:
+        raise click.UsageError(f"--compare: {text!r} is not A,B")
+    _require_systems("--compare", [name, other], trial_lists)
+    if trial_lists[name] != trial_lists[other]:
+        raise click.UsageError(f"--compare: {name} and {other} have different trial lists")
+    return name, other
 
 
-def settings_of(archive: Archive) -> dict[str, Any]:
+def _settings_of(name: str, archive: Archive) -> ArchiveSettings:
     """Its options as they were used, with where the data allowed less, and who was left out."""
     left_out = archive.strings("skipped") if "skipped" in archive.members() else archive.details.get("left out", [])
-    return archive.header.options | {
-        "least-rank": archive.details.get("least rank"),
-        "left-out": examples(left_out, 50) or None,
-    }
+    options = archive.header.options | {"least-rank": archive.details.get("least rank")}
+    return ArchiveSettings(name, archive.header.stage, options, list(left_out))

@@ -1,18 +1,22 @@
 """The options that the evaluating stages share."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import click
 
 from speaker_age.cli.options import Number, count_option, flag, seed_option, together
 from speaker_age.decision.thresholds import RULES
+from speaker_age.io.corpus.covariates import covariate_name
+from speaker_age.metrics.conditions import ALWAYS_SPLIT_BY
 from speaker_age.metrics.detection import NAMED_COSTS, Costs
 from speaker_age.metrics.evaluation import Settings
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, parse_edges
+from speaker_age.protocol.labels import DataDir
 
 MAX_RESAMPLES = 10_000
+SHARE = Number(0, 1, min_open=True, max_open=True)
 
 
 def _numbers(text: str) -> list[float]:
@@ -32,6 +36,21 @@ def parse_costs(text: str) -> Costs:
     return Costs(*numbers)
 
 
+def settings_for(options: Mapping[str, Any], data: DataDir | None) -> Settings:
+    """From `settings_options`. A covariate may be named as its column was titled, so `Tape Speed` is tape_speed."""
+    covariates = data.covariates if data else {}
+    names = (name for name in options["by"] if name.lower() not in ALWAYS_SPLIT_BY)
+    by = dict.fromkeys(known if (known := covariate_name(name, ())) in covariates else name for name in names)
+    return Settings(**{**options, "by": tuple(by)})
+
+
+def require_companions(far: float | None, far_by_age: bool, by: Sequence[str], has_data: bool) -> None:
+    if far_by_age and not (far and has_data):
+        raise click.UsageError("--far-by-age needs --far and --data")
+    if by and not has_data:
+        raise click.UsageError("--by needs --data, which holds the covariates")
+
+
 def bands_option(name: str, edges: Sequence[float], what: str) -> Callable[[Any], Any]:
     default = ",".join(f"{edge:g}" for edge in edges)
     return click.option(name, type=parse_edges, default=default, metavar="YEARS,...", help=f"Edges of the {what}.")
@@ -48,6 +67,12 @@ settings_options = together(  # one for each field of Settings
     ),
     bands_option("--lapse-bands", LAPSE_EDGES, "lapse bands"),
     age_bands_option,
+    click.option(
+        "--by",
+        multiple=True,
+        metavar="NAME",
+        help="Split the errors by this covariate of the test recordings, such as medium. Needs --data. Repeatable.",
+    ),
     count_option(
         "--resamples",
         Settings.resamples,
@@ -60,7 +85,7 @@ settings_options = together(  # one for each field of Settings
 far_options = together(
     click.option(
         "--far",
-        type=Number(0, 1, min_open=True, max_open=True),
+        type=SHARE,
         help="Set one threshold for this false acceptance rate, a fraction such as 0.001, on held-out speakers.",
     ),
     flag("--far-by-age", "With --far, give each band of age its own threshold."),

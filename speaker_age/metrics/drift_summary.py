@@ -1,0 +1,107 @@
+"""How fast voices drift, for whom, and when people must enrol again. Rates are in percent, and lapses in years.
+
+A change is in standard deviations of the non-target scores; with the prefix score_, in the score's own units.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from speaker_age.metrics.conditions import Condition
+from speaker_age.metrics.figures import Figure
+from speaker_age.protocol.bands import Band
+from speaker_age.protocol.flaws import Flaw
+
+
+@dataclass(frozen=True)
+class GroupDrift:
+    per_decade: Figure
+    score_per_decade: Figure
+    trials: int
+    speakers: int  # who have two lapses
+    longest_lapse: float
+
+
+@dataclass(frozen=True)
+class Threshold:
+    threshold: float  # where each trial has its own, their median
+    asked_far: float | None
+    far: Figure
+    decision: str | None = None  # in a report, what decided in all of its tables
+
+
+@dataclass(frozen=True)
+class BandRejections:
+    trials: int
+    speakers: int
+    lapse: float | None  # the mean; None for the trials within one session
+    mean_score: float
+    frr: Figure
+    predicted_frr: Figure
+
+
+class Passed(StrEnum):
+    FROM_THE_START = "from the start"
+    REACHED = "reached"
+    NOT_REACHED = "not reached"
+
+
+@dataclass(frozen=True)
+class ReEnrolment:
+    """When the predicted rejections pass `max_frr`. A lapse of None lies beyond the supported lapses, if anywhere."""
+
+    max_frr: float
+    passed: Passed
+    years: Figure
+
+
+@dataclass(frozen=True)
+class PredictedRejections:
+    """At each lapse. The bounds are None for too few speakers."""
+
+    lapse: Sequence[float | None]
+    frr: Sequence[float | None]
+    frr_low: Sequence[float | None]
+    frr_high: Sequence[float | None]
+
+
+@dataclass(frozen=True)
+class SpeakerRate:
+    speaker: str
+    trials: int
+    longest_lapse: float
+    shrunk: float
+    unshrunk: Figure
+
+
+@dataclass(frozen=True)
+class SpeakerRates:
+    """Changes a decade, in non-target deviations if there are any."""
+
+    deviation: float  # of the true rates
+    differ: bool  # by more than chance
+    speakers: Sequence[SpeakerRate]  # the fastest fall first
+
+
+@dataclass(frozen=True)
+class Drift(GroupDrift):
+    """What the trials cannot support is None, and `notes` says why."""
+
+    new_session: Figure
+    score_new_session: Figure
+    supported_lapse: float  # the longest that enough speakers reach
+    extrapolated: bool  # that is under a decade
+    nontargets: int
+    nontarget_deviation: float | None
+    same_session_trials: int
+    without_lapse: int
+    robust: bool  # some attempts may be impostors', so outliers were tamed
+    by_gender: Mapping[str, GroupDrift]
+    by_age: Mapping[Band, GroupDrift]
+    operating_point: Threshold | None
+    by_lapse: Mapping[Band | Condition, BandRejections]  # the one condition is SAME_SESSION
+    re_enrol: ReEnrolment | None
+    curve: PredictedRejections | None
+    speaker_rates: SpeakerRates | None
+    notes: Sequence[str]
+    flaws: Sequence[Flaw]

@@ -1,0 +1,133 @@
+"""What updating the templates gained, and what it risked. Rates are in percent, and dates in years.
+
+The systems are `static` templates, `tracked` ones, and as a control, tracked ones whose visits were `shuffled`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from speaker_age.metrics.figures import Contrast, Figure
+from speaker_age.protocol.bands import Band
+from speaker_age.protocol.flaws import Flaw
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Of the errors in one class of trials."""
+
+    trials: int
+    speakers: int
+    static: Figure
+    tracked: Figure
+    shuffled: Figure
+    against_static: Contrast
+    against_shuffled: Contrast
+    mean_updates: Mapping[str, float]  # by system
+
+
+@dataclass(frozen=True)
+class Errors:
+    frr: Rates | None
+    far: Rates | None
+
+
+@dataclass(frozen=True)
+class LongLapseErrors(Errors):
+    years: float  # or more
+
+
+@dataclass(frozen=True)
+class Update:
+    test: str
+    date: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Accepted:
+    trials: int
+    static: int
+    tracked: int
+
+
+@dataclass(frozen=True)
+class AcceptedAfterwards:
+    genuine: Accepted
+    same_impostor: Accepted
+    other_impostors: Accepted
+
+
+@dataclass(frozen=True)
+class Intrusion:
+    """A template that an impostor joined, and what followed the first such update."""
+
+    model: str
+    updates: Sequence[Update]
+    accepted_afterwards: AcceptedAfterwards
+
+
+@dataclass(frozen=True)
+class Impostors:
+    histories: int  # that impostors tried
+    passed: Mapping[str, int]  # of those, by system
+    joined: int
+    share: Figure  # that were joined
+    updates: int
+    cases: Sequence[Intrusion]
+
+
+@dataclass(frozen=True)
+class Lockout:
+    model: str
+    visits: int
+    since: float
+    until: float | None  # None while it lasts
+
+
+@dataclass(frozen=True)
+class IdentityChecks:
+    """What it cost to confirm identities by other means."""
+
+    checks: int
+    genuine: int
+    share: float  # of the attempts
+
+
+@dataclass(frozen=True)
+class Due:
+    """Someone who should enrol again."""
+
+    model: str
+    reason: Literal["locked out", "no update"]
+    rejected_visits: int
+    last_update: float
+    years: float
+
+
+@dataclass(frozen=True)
+class Tracking:
+    update: str
+    update_threshold: float | None
+    second_check: float | None
+    threshold: float
+    asked_far: float | None
+    population: Mapping[str, float]
+    models: int
+    models_by_age: int
+    attempts: int
+    probes: int
+    before_enrolment: int
+    undated_probes: int
+    accepted: Mapping[str, int]  # attempts, by system
+    updates: int
+    identity_checks: IdentityChecks | None
+    all: Errors
+    long_lapse: LongLapseErrors
+    by_lapse: Mapping[Band, Errors]
+    impostors: Impostors | None
+    lockout: int  # rejected visits in a row
+    locked_out: Mapping[str, Sequence[Lockout]]  # by system
+    due: Sequence[Due]
+    origin: str = ""
+    flaws: Sequence[Flaw] = ()

@@ -1,0 +1,115 @@
+"""A report's files: the text, the JSON, one self-contained page, and the plots and tables by themselves."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from speaker_age import __version__
+from speaker_age.metrics.drift_summary import Drift
+from speaker_age.metrics.figures import as_json, json_text
+from speaker_age.metrics.summary import Comparison, Summary
+from speaker_age.report import drift_text, findings, text
+from speaker_age.report import results as tables
+from speaker_age.report.content import Report
+from speaker_age.report.page_template import template
+from speaker_age.report.plots import Plot, draw_drift, draw_plots
+from speaker_age.report.results import Results
+from speaker_age.report.sheets import drift_sheets, sheets
+from speaker_age.report.table import Column, Table
+
+
+def report_files(report: Report) -> dict[str, bytes]:
+    """Contents by path, from the work directory."""
+    results, plots = report.results, draw_plots(report)
+    files = {f"report/{name}.pdf": plot.pdf for name, plot in plots.items()}
+    files |= {f"report/{name}.csv": sheet for name, sheet in sheets(report).items()}
+    texts = {"report/table.tex": as_latex(results), "report/report.txt": as_text(results) + "\n"}
+    texts["report.html"] = _page(report, plots, [*files, *texts])
+    texts["results.json"] = json_text(_results_as_json(results)) + "\n"
+    return files | {name: content.encode() for name, content in texts.items()}
+
+
+def drift_files(drift: Drift, origin: str) -> dict[str, bytes]:
+    """Of measure-drift, by name."""
+    files = dict(zip(("drift.pdf", "drift.png"), draw_drift(drift, origin), strict=True))
+    files |= {f"{name}.csv": sheet for name, sheet in drift_sheets({"": drift}, origin).items()}
+    texts = {"drift.json": drift_text.as_json_text(drift, origin), "drift.txt": drift_text.as_text(drift, origin)}
+    return files | {name: f"{content}\n".encode() for name, content in texts.items()}
+
+
+def as_text(results: Results) -> str:
+    plan = results.plan
+    descriptions = Table([Column(""), Column("")], list(plan.descriptions.items()))
+    shown = [tables.main_table(results), descriptions, tables.comparisons_table(results)]
+    shown += [tables.covariate_table(results, name) for name in plan.settings.by]
+    if plan.detail:
+        shown.append(tables.lapse_table(results, plan.detail))
+    blocks = [
+        [plan.title, f"Data: {plan.origin}"] if plan.origin else [plan.title],
+        findings.findings(results),
+        *([table.text()] for table in shown if table),
+    ]
+    if plan.detail and (drift := results.drift.get(plan.detail)):
+        blocks.append([f"{plan.detail}, drift:", *drift_text.headlines(drift), *drift.notes])
+    warnings = [f"WARNING: {warning}" for warning in findings.warnings(results)]
+    blocks.append([*findings.footnotes(results), *findings.decision_notes(results), *plan.notes, *warnings])
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def as_latex(results: Results) -> str:
+    """The main table, for a paper."""
+    plan = results.plan
+    origin = [f"Data: {plan.origin}."] if plan.origin else []
+    key = [f"{name}: {words}." for name, words in plan.descriptions.items()]
+    caption = " ".join([f"{plan.title}.", *origin, *key, *findings.footnotes(results), *findings.warnings(results)])
+    return replace(tables.main_table(results), caption=caption).latex()
+
+
+def _page(report: Report, plots: Mapping[str, Plot], files: Sequence[str]) -> str:
+    return template("page.html").render(
+        results=report.results,
+        plan=report.results.plan,
+        settings=Table(
+            [Column("archive"), Column("stage"), Column("options")],
+            [[own.name, own.stage, own] for own in report.settings],
+        ),
+        plots={name: b64encode(plot.svg).decode() for name, plot in plots.items()},
+        files=files,
+        version=__version__,
+        tables=tables,
+        findings=findings,
+        text=text,
+        drift_text=drift_text,
+    )
+
+
+def _results_as_json(results: Results) -> dict[str, Any]:
+    plan = results.plan
+    systems = {name: _by_group(summary) for name, summary in results.systems.items()}
+    if plan.control:
+        control = results.systems[plan.control]
+        for condition in control.main_conditions:
+            systems[plan.control][str(condition)]["beats_chance"] = control.beats_chance(condition)
+    found: dict[str, Any] = {
+        "title": plan.title,
+        "origin": plan.origin,
+        "notes": plan.notes,
+        "descriptions": plan.descriptions,
+        "detail": plan.detail,
+        "warnings": findings.warnings(results),
+        "systems": systems,
+        "comparisons": [
+            {"system": name, "against": other} | _by_group(comparison)
+            for (name, other), comparison in results.comparisons.items()
+        ],
+    }
+    if results.drift or results.drift_left_out:
+        found |= {"drift": results.drift, "drift_left_out": results.drift_left_out}
+    return found | as_json(results.method) | {"findings": findings.findings(results)}
+
+
+def _by_group(result: Summary | Comparison) -> dict[str, Any]:
+    """Under male, female and all."""
+    overall = as_json(result)
+    return overall.pop("by_gender", {}) | {"all": overall}
