@@ -145,10 +145,19 @@ class Outcome(NamedTuple):
         return cls(*(np.zeros(count, kind) for kind in (float, float, np.int8, bool, bool)))
 
 
-def best_of_visits(visit: Ints | Floats, scores: Floats) -> Ints:
+def _best_of_visits(visit: Ints | Floats, scores: Floats) -> Ints:
     """The index of each visit's highest score, in order of visit. Only that attempt may join a template."""
     order = np.lexsort((-scores, visit))
     return order[changes(visit[order])]
+
+
+def updates_in_use(dates: Floats, scores: Floats, date: float) -> Ints:
+    """Of all the attempts that passed for an update of one template, those that are its members on `date`.
+
+    These are the ones that `replay` would have left in it. A template whose updates can be undone finds them afresh.
+    """
+    earlier = np.flatnonzero(dates < date)
+    return earlier[_best_of_visits(dates[earlier], scores[earlier])][-KEPT_UPDATES:]
 
 
 def replay(
@@ -186,7 +195,7 @@ def replay(
         least = rule.least_score(threshold, population.mean, templates.mutual[models, 0, 0], found.members[now] == 1)
         found.checked[now] = checked = rule.checks(scores, threshold)
         fit = np.flatnonzero(np.where(checked, attempts.label[now] == TARGET, scores >= least))
-        if len(best := fit[best_of_visits(models[fit], scores[fit])]):
+        if len(best := fit[_best_of_visits(models[fit], scores[fit])]):
             tests = attempts.test[now[best]]
             templates.join(models[best], tests, attempts.date[now[best]], against[best], score(tests, tests))
             found.joined[now[best]] = True

@@ -9,20 +9,10 @@ from numpy.typing import ArrayLike
 
 from speaker_age.arrays import Floats
 from speaker_age.checks import check_flag, check_number, check_type, checked_time
-from speaker_age.decision.template_updates import (
-    KEPT_UPDATES,
-    PLACES,
-    ImpostorStatistics,
-    Outcome,
-    Templates,
-    UpdateRule,
-    best_of_visits,
-    replay,
-)
+from speaker_age.decision.template_updates import ImpostorStatistics, UpdateRule, updates_in_use
 from speaker_age.errors import DataError
 from speaker_age.limits import MAX_AGE
 from speaker_age.models.backends.backend import Backend
-from speaker_age.protocol.visits import NONTARGET, TARGET, UNLABELLED, Attempts
 from speaker_age.systems.tracking.gallery import Vectors
 from speaker_age.systems.tracking.policy import measure_population
 from speaker_age.systems.vector_space import VectorSpace
@@ -79,7 +69,7 @@ class Template:
 
     def score(self, embedding: ArrayLike, date: Date) -> float:
         """Against the template as it stood before that date. Nothing changes."""
-        return float(self._judge(*self._checked(embedding, date)).tracked[0])
+        return self._judge(*self._checked(embedding, date))[0]
 
     def attempt(self, embedding: ArrayLike, date: Date, name: str = "", verified: bool | None = None) -> Attempt:
         """`verified` says that other means have confirmed the speaker, or refuted them, and then decides the update."""
@@ -91,9 +81,8 @@ class Template:
             raise DataError(
                 f"date: {date} is before the last update, {last.name!r} of {last.date}; if that date is wrong, undo it"
             )
-        outcome, update = self._judge(vector, years, verified), None
-        score = float(outcome.tracked[0])
-        if outcome.joined[0]:
+        (score, least), update = self._judge(vector, years), None
+        if score >= least if verified is None else verified:
             self._updates.append(update := Update(years, score, name, vector.copy()))
         return Attempt(score, bool(score >= self._threshold), update)
 
@@ -111,22 +100,13 @@ class Template:
             raise DataError(f"date: {date} and the last update's, {self._updates[-1].date}, are an age and a year")
         return self._space.take("embedding", embedding)[0], years
 
-    def _judge(self, vector: Floats, date: float, verified: bool | None = None) -> Outcome:
-        """Replay one attempt against the template that the updates before its date have made."""
-        earlier = [update for update in self._updates if update.date < date]
-        best = best_of_visits(np.array([each.date for each in earlier]), np.array([each.score for each in earlier]))
-        kept = [earlier[index] for index in best[-KEPT_UPDATES:]]
-        vectors = np.array([self._enrolment, *(update.embedding for update in kept), vector])
-        rows, model = np.arange(len(vectors)), np.zeros(1, int)
-        left, right = np.triu_indices(len(rows))
-        mutual = np.zeros((PLACES + 1, PLACES + 1))
-        mutual[left, right] = mutual[right, left] = Vectors.nameless(vectors).scorer(self._backend, rows)(left, right)
-
-        templates = Templates.enrolled(rows[:1], np.array([-np.inf]))
-        for row, update in enumerate(kept, 1):
-            against = mutual[row, templates.members] * (templates.members >= 0)
-            templates.join(model, rows[[row]], np.array([update.date]), against, mutual[row, row])
-        label = UNLABELLED if verified is None else TARGET if verified else NONTARGET
-        attempt = Attempts(model, rows[-1:], np.array([date]), np.array([label]), np.zeros(1, bool))
-        rule, thresholds = self._rule if verified is None else UpdateRule("verified"), np.array([self._threshold])
-        return replay(templates, attempt, model, thresholds, lambda *pairs: mutual[pairs], rule, self.population)
+    def _judge(self, vector: Floats, date: float) -> tuple[float, float]:
+        """The score, and the least that an update needs."""
+        dates, scores = np.array([(update.date, update.score) for update in self._updates]).reshape(-1, 2).T
+        members = [self._enrolment, *(self._updates[index].embedding for index in updates_in_use(dates, scores, date))]
+        size, count = len(members), np.array([len(members)])
+        score = Vectors.nameless(np.array([*members, vector])).scorer(self._backend, np.arange(size + 1))
+        pairs = score(*np.indices((size, size + 1)).reshape(2, -1)).reshape(1, size, -1)
+        pooled = self.population.pool(pairs[..., -1], count, self.population.stretch(pairs[..., :-1], count))
+        least = self._rule.least_score(np.array([self._threshold]), self.population.mean, pairs[:, 0, 0], count == 1)
+        return float(pooled[0]), float(least[0])
