@@ -25,6 +25,7 @@ class Source(NamedTuple):
 
     path: Path
     digest: str
+    listed: Path | None = None  # one of the files that it only names, as an scp names arks
 
 
 Input = Archive | DataDir | Source | Path
@@ -88,11 +89,12 @@ def plan_archive(
     sources = {name: source for name, source in inputs.items() if source is not None}
     digests = {name: input_digest(source) for name, source in sources.items()}
     located = {name: source if isinstance(source, Path) else source.path for name, source in sources.items()}
+    listed = {name: source.listed for name, source in sources.items() if isinstance(source, Source)}
     header = Header(
         kind=kind,
         stage=stage_name(),
         options=resolved_options(),
-        inputs={name: describe_input(located[name], digests[name], path) for name in sources},
+        inputs={name: describe_input(located[name], digests[name], path, listed.get(name)) for name in sources},
         fingerprint=stage_fingerprint(digests),
         shard=str(shard or Shard()),
     )

@@ -45,9 +45,13 @@ def code_digest(top: Path) -> str:
     return state.hexdigest()
 
 
-def describe_input(path: Path, digest: str | None, output: Path) -> dict[str, str | None]:
-    """`from_output` finds the input again from any working directory, and after a move of both files."""
-    return {"path": str(path), "digest": digest, "from_output": os.path.relpath(path, output.parent)}
+def describe_input(path: Path, digest: str | None, output: Path, listed: Path | None = None) -> dict[str, str | None]:
+    """`from_output` finds the input again from any working directory, and after a move of both files.
+
+    An input that only lists other files, as an scp does, is of no use without them. `listed` is one of those.
+    """
+    found = {"path": str(path), "digest": digest, "from_output": os.path.relpath(path, output.parent)}
+    return found | ({"listed": str(listed.absolute())} if listed else {})
 
 
 def stated(inputs: Inputs, key: str) -> set[str | None]:
@@ -58,17 +62,25 @@ def refuse_last_copy(output: Path, made_from: Inputs, inputs: Inputs) -> None:
     """Refuse to replace an output if one of its inputs is gone, unless the new `inputs` hold or succeed that one."""
     digests, places = stated(inputs, "digest") - {None}, stated(inputs, "from_output") - {None}
 
-    def is_gone(entry: Mapping[str, str | None]) -> bool:
-        typed, place = Path(entry["path"] or ""), entry.get("from_output")
-        if place and (place in places or Path(os.path.normpath(output.parent / place)).exists()):
-            return False
-        is_typed_path_usable = typed.is_absolute() or not place
-        return entry["digest"] not in digests and not (is_typed_path_usable and typed.exists())
+    def what_is_gone(entry: Mapping[str, str | None]) -> str | None:
+        if entry["digest"] in digests or entry.get("from_output") in places:
+            return None
+        if not any(path.exists() for path in _places_of(entry, output)):
+            return entry["path"]
+        return listed if (listed := entry.get("listed")) and not Path(listed).exists() else None
 
-    if gone := dict.fromkeys(entry["path"] for entry in made_from.values() if is_gone(entry)):
+    if gone := dict.fromkeys(filter(None, map(what_is_gone, made_from.values()))):
         raise DataError(
             f"{output}: may be the only copy, since what it was made from is gone: {examples(gone)}. {MOVE_IT}"
         )
+
+
+def _places_of(entry: Mapping[str, str | None], output: Path) -> list[Path]:
+    """Where an input may be. A relative path as it was typed may now name another file, so it is the last resort."""
+    typed = Path(entry["path"] or "")
+    if not (place := entry.get("from_output")):
+        return [typed]
+    return [Path(os.path.normpath(output.parent / place)), *([typed] if typed.is_absolute() else [])]
 
 
 class Ledger:
