@@ -10,6 +10,7 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, NoSpeech
 from speaker_age.frontend import trajectories
 from speaker_age.frontend.frames import TimedFrames
+from speaker_age.frontend.levels import outside_gaps
 from speaker_age.frontend.mfcc import Cepstra
 from speaker_age.frontend.samples import at_rate
 from speaker_age.frontend.settings import FrontEnd
@@ -88,13 +89,13 @@ def _speech_frames(samples: Floats, energies: Floats, settings: FrontEnd) -> Int
         raise DataError("the samples are too large to be audio: their power would overflow")
     if not loudest:
         raise NoSpeech(SILENCE)
+    rate, length, step = settings.sample_rate, settings.frame_length, settings.step
     if not settings.vad:
-        return np.arange(len(energies))
-    if settings.vad_method == "energy":
-        mask = is_speech(energies, settings.vad_range_db)
+        mask = outside_gaps(energies, length, step, rate)
+    elif settings.vad_method == "energy":
+        mask = is_speech(energies * outside_gaps(energies, length, step, rate), settings.vad_range_db)
     else:
-        framing = settings.sample_rate, settings.frame_length, settings.step
-        mask = speech_mask(samples, *framing, settings.vad_range_db, energies)
+        mask = speech_mask(samples, rate, length, step, settings.vad_range_db, energies)
     frames = mask.nonzero()[0]
     if len(frames) < MIN_FRAMES:
         raise NoSpeech(f"no speech: fewer than {MIN_FRAMES} frames pass the VAD")

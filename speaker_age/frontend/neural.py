@@ -73,7 +73,8 @@ class NeuralFrontEnd:
             return TimedFrames(self._filterbank(samples, numbers, PRESETS[self.preset].full_scale), numbers)
         steps = samples[: len(samples) // step * step].reshape(-1, step)
         if not self.vad:
-            return TimedFrames(steps, np.arange(len(steps)))
+            numbers = np.r_[numbers, np.arange(numbers[-1] + 1, len(steps))[:2]]  # the last frame spans more steps
+            return TimedFrames(steps[numbers], numbers)
         return TimedFrames(steps[numbers + 1], numbers)  # the second step is the middle of a frame
 
     def model_input(self, frames: Floats) -> Floats:

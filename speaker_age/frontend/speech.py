@@ -1,5 +1,7 @@
 """The default speech detector: the energy VAD, with its levels taken from a voice, and kept to that voice's sounds.
 
+Long stretches of digital silence, such as the gaps in a video's sound, are cut out first. Then:
+
 1. A spectrogram of 48 ms slices, up to 4 kHz, loses whatever stays for 1.5 s, such as hum and hiss.
 2. voicing.py finds the slices that hold a voice.
 3. The energy rule applies, with the voiced frames' 96th percentile as the peak, up to 9 dB above their 75th, and the
@@ -16,6 +18,7 @@ from speaker_age.arrays import Bools, Floats
 from speaker_age.compiled import kernel
 from speaker_age.errors import DataError, NoSpeech
 from speaker_age.frontend import vad
+from speaker_age.frontend.levels import outside_gaps
 from speaker_age.frontend.spectral_lines import hop_length
 from speaker_age.frontend.voicing import OTHER, STEADY, TONAL, VOICED, classify_slices, name_sound
 
@@ -48,6 +51,17 @@ def speech_mask(
     samples = np.ascontiguousarray(samples, np.float32)
     if energies is None:
         energies = vad.frame_energies(samples, length, step)
+    is_sound = outside_gaps(energies, length, step, rate)
+    if is_sound.all():
+        return _detect(samples, energies, rate, length, step, range_db)
+    steps, rest = np.split(samples, [len(energies) * step])
+    joined = np.concatenate([steps.reshape(-1, step)[is_sound].ravel(), rest])
+    mask = np.zeros(len(energies), bool)
+    mask[is_sound] = _detect(joined, energies[is_sound], rate, length, step, range_db)
+    return mask
+
+
+def _detect(samples: Floats, energies: Floats, rate: int, length: int, step: int, range_db: float) -> Bools:
     reach, unvoiced, pause = _in_steps(rate / step)
     kinds, is_near = _frame_kinds(classify_slices(samples, rate), hop_length(rate), len(energies), length, step, reach)
     voiced, near = _voiced_and_near(energies, kinds, is_near)

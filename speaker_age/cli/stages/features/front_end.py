@@ -11,7 +11,7 @@ from speaker_age.io.kinds.features import front_end_of
 
 OPTIONS: dict[str, tuple[Any, str]] = {
     "sample_rate": (click.IntRange(2000, 48000), "Resample to this rate, in Hz. Audio below it is refused."),
-    "vad": (bool, "Keep only the frames that hold speech."),
+    "vad": (bool, "Keep only the frames that hold speech. Digital silence of 0.1 s or more is never kept."),
     "vad_method": (
         click.Choice(["voice", "energy"]),
         "voice rejects tones, music and noise; energy, the papers' VAD, keeps whatever is loud.",

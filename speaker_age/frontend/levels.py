@@ -1,0 +1,32 @@
+"""A recording's own level. Every floor and threshold is relative to it, so that a gain changes no result.
+
+Each function takes the energies of frames: the variances of their samples.
+"""
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats
+
+SILENCE_DB = 120  # below the sound: all that a resampler or a codec leaves in digital silence
+GAP_SECONDS = 0.1  # a file's gaps are filled with silence from this length on (io/audio/timeline.py)
+LEVEL_QUANTILE = 0.9  # lies in the vowels, and no click or short bang can set it
+
+
+def speech_level(energies: Floats) -> float:
+    rank = int(LEVEL_QUANTILE * (len(energies) - 1))
+    return float(np.partition(energies, rank)[rank])
+
+
+def outside_gaps(energies: Floats, length: int, step: int, rate: int) -> Bools:
+    """[T]: False in each long stretch of digital silence, which is the absence of a recording and not a pause in one.
+
+    Frames have `length` samples and start `step` apart.
+    """
+    is_outside, share = np.ones(len(energies), bool), 10 ** (-SILENCE_DB / 10)
+    if not len(energies) or energies.min() >= share * energies.max():
+        return is_outside
+    is_silent = energies <= share * speech_level(energies[energies > 0])
+    runs = np.flatnonzero(np.diff(is_silent, prepend=False, append=False)).reshape(-1, 2)
+    for start, stop in runs[(runs[:, 1] - runs[:, 0] + 1) * step + length > GAP_SECONDS * rate]:
+        is_outside[start:stop] = False
+    return is_outside
