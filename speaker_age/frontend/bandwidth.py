@@ -3,6 +3,7 @@
 import numpy as np
 
 from speaker_age.arrays import Floats
+from speaker_age.frontend.levels import is_click
 from speaker_age.parallel import slices
 
 FRAME = 256
@@ -20,6 +21,7 @@ class BandMeter:
         frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
         for block in slices(len(frames), FRAMES_AT_ONCE):
             centred = frames[block] - frames[block].mean(axis=1, keepdims=True)
+            centred = centred[~is_click(np.einsum("tn,tn->t", centred, centred))]
             spectra = np.fft.rfft(centred * WINDOW, norm="forward")  # unscaled, numpy would work in float64
             self._power += np.square(np.abs(spectra), dtype=float).sum(axis=0)
         return samples

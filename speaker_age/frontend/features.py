@@ -10,14 +10,14 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, NoSpeech
 from speaker_age.frontend import trajectories
 from speaker_age.frontend.frames import TimedFrames
-from speaker_age.frontend.levels import outside_gaps
+from speaker_age.frontend.levels import outside_gaps, speech_level
 from speaker_age.frontend.mfcc import Cepstra
 from speaker_age.frontend.samples import at_rate
 from speaker_age.frontend.settings import FrontEnd
 from speaker_age.frontend.speech import speech_mask
 from speaker_age.frontend.vad import SILENCE, frame_energies, is_speech
 
-LARGEST_ENERGY = 1e24
+LEAST_ENERGY, LARGEST_ENERGY = 1e-24, 1e24  # beyond these, float32 cannot hold the spectra
 MIN_FRAMES = 2  # one frame has no variance to normalise
 
 cepstra_of = lru_cache(8)(Cepstra)
@@ -57,8 +57,9 @@ def extract_together(recordings: Sequence[Floats], settings: FrontEnd) -> list[T
     for index, (first, recording) in enumerate(zip(firsts, recordings, strict=False)):
         own = energies[first : first + max((len(recording) - length) // step + 1, 0)]
         try:
-            chosen[index] = first + _speech_frames(recording, own, settings)
-            levels.append(own.sum(dtype=np.float64) / len(own))
+            numbers, level = _find_speech(recording, own, settings)
+            chosen[index] = first + numbers
+            levels.append(min(own.mean(dtype=np.float64), level))  # a bang would raise the mean
         except DataError as error:
             results[index] = error.with_traceback(None)  # which would hold these samples, in a cycle
     if chosen:
@@ -74,13 +75,13 @@ def extract_together(recordings: Sequence[Floats], settings: FrontEnd) -> list[T
     return [results[index] for index in range(len(recordings))]
 
 
-def speech_frames(samples: Floats, settings: FrontEnd) -> Ints:
-    """The numbers of the frames that `extract_features` would keep."""
+def find_speech(samples: Floats, settings: FrontEnd) -> tuple[Ints, float]:
+    """The numbers of the frames that `extract_features` would keep, and their level."""
     samples = np.ascontiguousarray(samples, np.float32)
-    return _speech_frames(samples, frame_energies(samples, settings.frame_length, settings.step), settings)
+    return _find_speech(samples, frame_energies(samples, settings.frame_length, settings.step), settings)
 
 
-def _speech_frames(samples: Floats, energies: Floats, settings: FrontEnd) -> Ints:
+def _find_speech(samples: Floats, energies: Floats, settings: FrontEnd) -> tuple[Ints, float]:
     if len(energies) < MIN_FRAMES:
         raise DataError(
             f"too short: {1000 * len(samples) / settings.sample_rate:.0f} ms don't hold {MIN_FRAMES} frames"
@@ -89,6 +90,8 @@ def _speech_frames(samples: Floats, energies: Floats, settings: FrontEnd) -> Int
         raise DataError("the samples are too large to be audio: their power would overflow")
     if not loudest:
         raise NoSpeech(SILENCE)
+    if loudest < LEAST_ENERGY:
+        raise NoSpeech("no speech: the samples are too small to be audio, over 240 dB below full scale")
     rate, length, step = settings.sample_rate, settings.frame_length, settings.step
     if not settings.vad:
         mask = outside_gaps(energies, length, step, rate)
@@ -99,4 +102,4 @@ def _speech_frames(samples: Floats, energies: Floats, settings: FrontEnd) -> Int
     frames = mask.nonzero()[0]
     if len(frames) < MIN_FRAMES:
         raise NoSpeech(f"no speech: fewer than {MIN_FRAMES} frames pass the VAD")
-    return frames
+    return frames, speech_level(energies[frames]) or float(loudest)

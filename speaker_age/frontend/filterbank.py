@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from speaker_age.arrays import Floats, Ints
+from speaker_age.frontend.levels import ORDINARY_LEVEL
 from speaker_age.frontend.settings import FrontEnd
 from speaker_age.parallel import slices
 
@@ -29,8 +30,11 @@ class Filterbank:
         bins = _mel(np.fft.rfftfreq(self.fft_size, 1 / settings.sample_rate))
         self.filters = np.maximum(1 - np.abs(bins[:, None] - corners[1:-1]) / width, 0).astype(np.float32)
 
-    def __call__(self, samples: Floats, numbers: Ints, scale: float = 1) -> Floats:
-        """[T, num_bands] for the frames with these numbers, of the samples times `scale`."""
+    def __call__(self, samples: Floats, numbers: Ints, scale: float = 1, level: float = ORDINARY_LEVEL) -> Floats:
+        """[T, num_bands] for the frames with these numbers, of the samples times `scale`.
+
+        Kaldi's floor is fixed, and swallows the weak bands of a quiet recording. Here it follows the speech's `level`.
+        """
         settings, window = self.settings, self.window * np.float32(scale * self.fft_size)
         every_frame = sliding_window_view(samples, settings.frame_length)[:: settings.step]
         bands = np.empty((len(numbers), settings.num_bands), np.float32)
@@ -41,4 +45,4 @@ class Filterbank:
             frames[:, 0] *= 1 - settings.pre_emphasis
             spectra = np.fft.rfft(frames * window, self.fft_size, norm="forward")  # unscaled, it would be float64
             bands[block] = (spectra.real**2 + spectra.imag**2) @ self.filters
-        return np.log(np.maximum(bands, FLOOR, out=bands), out=bands)
+        return np.log(np.maximum(bands, FLOOR * (level / ORDINARY_LEVEL), out=bands), out=bands)

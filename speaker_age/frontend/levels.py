@@ -10,11 +10,23 @@ from speaker_age.arrays import Bools, Floats
 SILENCE_DB = 120  # below the sound: all that a resampler or a codec leaves in digital silence
 GAP_SECONDS = 0.1  # a file's gaps are filled with silence from this length on (io/audio/timeline.py)
 LEVEL_QUANTILE = 0.9  # lies in the vowels, and no click or short bang can set it
+# Neural models take speech as if it had this level, -20 dBFS. It is about the median of real corpora, and so moves
+# their embeddings least from those of the publishers' scripts: see bench/levels.py.
+ORDINARY_LEVEL = 0.01
+CLICK_SHARE, CLICK_FRAMES = 0.05, 25  # the most frames that clicks and bangs fill
+CLICK_DB = 20  # above all the other frames
 
 
 def speech_level(energies: Floats) -> float:
     rank = int(LEVEL_QUANTILE * (len(energies) - 1))
     return float(np.partition(energies, rank)[rank])
+
+
+def is_click(energies: Floats) -> Bools:
+    """[T]: the few frames that are so much louder than the rest that they would dominate any sum."""
+    sounding = np.sort(energies[energies > 0])
+    others = sounding[: len(sounding) - min(int(CLICK_SHARE * len(sounding)), CLICK_FRAMES)]
+    return energies > 10 ** (CLICK_DB / 10) * others.max(initial=0)
 
 
 def outside_gaps(energies: Floats, length: int, step: int, rate: int) -> Bools:

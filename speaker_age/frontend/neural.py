@@ -11,6 +11,7 @@ from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 from speaker_age.frontend.filterbank import Filterbank
 from speaker_age.frontend.frames import TimedFrames
+from speaker_age.frontend.levels import ORDINARY_LEVEL, speech_level
 from speaker_age.frontend.settings import FrontEnd
 
 BANDS = 80
@@ -66,11 +67,12 @@ class NeuralFrontEnd:
 
     def frames(self, samples: Floats) -> TimedFrames:
         """A row for each step of speech: [T, BANDS], or that step's samples."""
-        from speaker_age.frontend.features import speech_frames  # numba is slow to import
+        from speaker_age.frontend.features import find_speech  # numba is slow to import
 
-        numbers, step = speech_frames(samples, self.framing), self.framing.step
+        numbers, level = find_speech(samples, self.framing)
         if not self.takes_samples:
-            return TimedFrames(self._filterbank(samples, numbers, PRESETS[self.preset].full_scale), numbers)
+            return TimedFrames(self._filterbank(samples, numbers, PRESETS[self.preset].full_scale, level), numbers)
+        step = self.framing.step
         steps = samples[: len(samples) // step * step].reshape(-1, step)
         if not self.vad:
             numbers = np.r_[numbers, np.arange(numbers[-1] + 1, len(steps))[:2]]  # the last frame spans more steps
@@ -78,5 +80,8 @@ class NeuralFrontEnd:
         return TimedFrames(steps[numbers + 1], numbers)  # the second step is the middle of a frame
 
     def model_input(self, frames: Floats) -> Floats:
-        """One piece of speech, as the model takes it."""
-        return frames.ravel() if self.takes_samples else frames - frames.mean(axis=0, dtype=float).astype(np.float32)
+        """One piece of speech, as the model takes it. The recording's gain leaves no trace in it."""
+        if not self.takes_samples:
+            return frames - frames.mean(axis=0, dtype=float).astype(np.float32)
+        level = speech_level(frames.var(axis=1)) or ORDINARY_LEVEL
+        return frames.ravel() * (ORDINARY_LEVEL / level) ** 0.5

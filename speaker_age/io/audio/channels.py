@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from speaker_age.arrays import Floats
+from speaker_age.frontend.levels import is_click
 from speaker_age.io.audio.sound import Sound
 
 FRAME_SECONDS = 0.1  # longer than the delay between two microphones in a room
@@ -35,6 +36,7 @@ def one_talker_channel(sound: Sound) -> int | None:
     norms = np.sqrt(products.diagonal())
     if not (np.isfinite(norms).all() and norms.all()):
         return None
+    levels = levels[~np.all([is_click(channel**2) for channel in levels.T], axis=0)]
     main = int(norms.argmax()) if norms.max() > LOUDER * norms[0] else 0
     for other in range(sound.channels):
         is_copy = abs(products[main, other]) >= MIN_WAVEFORM_CORRELATION * norms[main] * norms[other]

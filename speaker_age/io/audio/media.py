@@ -29,6 +29,7 @@ SEALED = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 MAX_JUNK_BYTES = 1 << 14
 MAX_COPY_ERROR = 0.04  # of the energy
+PAUSE_SHARE = 1e-4  # of the loudest block's energy
 SLACK_SECONDS = 0.2  # codecs' delays and padding
 # The frame types that a phone sends while nobody speaks. FFmpeg refuses them.
 AMR_PAUSES = {"amrnb": (8, 15), "amrwb": (9, 14, 15)}
@@ -256,17 +257,20 @@ class MediaSound(Sound):
             check_length(0, rate)
             self.lowest_rate = min(self.lowest_rate, rate)
             blocks = _gathered(part, sound.BLOCK_SAMPLES // channels)
-            for block in blocks if rate == self.rate else _resampled(blocks, rate, self.rate, channels):
-                if len(block):
-                    yield block if channels == self.channels else self._spread(block)
+            blocks = blocks if rate == self.rate else _resampled(blocks, rate, self.rate, channels)
+            yield from filter(len, blocks if channels == self.channels else self._spread(blocks))
 
-    def _spread(self, block: Floats) -> Floats:
+    def _spread(self, blocks: Iterator[Floats]) -> Iterator[Floats]:
         """A part with another number of channels, if they are all one."""
-        if np.square(block - block[:, :1]).sum() > MAX_COPY_ERROR * np.square(block).sum() + 1e-8 * block.size:
-            raise DataError(
-                f"it joins parts of {self.channels} and of {block.shape[1]} channels, which differ; list them apart"
-            )
-        return np.repeat(block[:, :1], self.channels, axis=1)
+        loudest = 0.0  # in a pause, the channels' noise may differ
+        for block in blocks:
+            energy = np.square(block).sum()
+            loudest = max(loudest, energy)
+            if np.square(block - block[:, :1]).sum() > MAX_COPY_ERROR * max(energy, PAUSE_SHARE * loudest):
+                raise DataError(
+                    f"it joins parts of {self.channels} and of {block.shape[1]} channels, which differ; list them apart"
+                )
+            yield np.repeat(block[:, :1], self.channels, axis=1)
 
 
 def _pause(rate: int) -> Iterable[av.AudioFrame]:
