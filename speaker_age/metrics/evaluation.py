@@ -11,8 +11,9 @@ import xxhash
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.operating_point import with_far_threshold
 from speaker_age.decision.rules import Decision, decision_for
+from speaker_age.errors import DataError
 from speaker_age.metrics.clusters import cluster_trials, implied_facts
-from speaker_age.metrics.conditions import ALL, Condition, conditions, covariate_conditions
+from speaker_age.metrics.conditions import ALL, ALWAYS_SPLIT_BY, Condition, conditions, covariate_conditions
 from speaker_age.metrics.detection import NAMED_COSTS, Costs, cllr_costs, roc_figures, score_bins
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, Resamples, Tally, worst_edge
 from speaker_age.metrics.losses import roc_losses
@@ -41,7 +42,11 @@ class Settings:
     seed: int = 0
     lapse_bands: Sequence[float] = LAPSE_EDGES
     age_bands: Sequence[float] = AGE_EDGES
-    by: Sequence[str] = ()  # the covariates that split the errors, by their values in the tests
+    by: Sequence[str] = ()  # the splits that were asked for: by covariates of the tests, or among ALWAYS_SPLIT_BY
+
+    @property
+    def covariates(self) -> list[str]:
+        return [name for name in self.by if name not in ALWAYS_SPLIT_BY]
 
 
 @dataclass(frozen=True)
@@ -114,7 +119,7 @@ class Evaluator:
         self._clusters = cluster_trials(trials, facts, settings.seed)
         self._resamples = Resamples(self._clusters.units, settings.resamples, settings.seed)
         self._by_covariate: dict[Condition, Bools] = {}
-        for name in settings.by:
+        for name in settings.covariates:
             assert facts
             self._by_covariate.update(covariate_conditions(name, facts.covariates[name].test))
 
@@ -140,6 +145,10 @@ class Evaluator:
             systems["lapse"] = replace(pooled, error=(decision.margins(scores)[0] >= 0) != is_target)
         if facts:
             subsets = dict(conditions(facts, is_target, settings.lapse_bands, settings.age_bands)) | self._by_covariate
+        if lacking := sorted(set(settings.by) - {condition.by for condition in subsets}):
+            raise DataError(
+                f"--by {lacking[0]}: the data directory tells no trials apart by that; leave the option out"
+            )
 
         turn = Semaphore(CONDITIONS_AT_ONCE)
 
@@ -155,7 +164,7 @@ class Evaluator:
             scores.calibrated,
             decision,
             _sketch(values),
-            _sketch(_standardised(scores.ranking)),
+            _sketch(scores.ranking, standardise=True),
             errors_digest,
             scores.flaws,
             infinite_errors,
@@ -235,16 +244,14 @@ def _class_figures(targets: Mapping[str, Any], nontargets: Mapping[str, Any], co
     }
 
 
-def _sketch(values: Floats) -> Floats:
+def _sketch(values: Floats, standardise: bool = False) -> Floats:
     """Sums of runs of the scores, which show any change beyond rounding, and take little memory."""
-    finite = np.nan_to_num(values.astype(float), copy=False, posinf=1e100, neginf=-1e100)
-    return np.add.reduceat(finite, np.arange(0, len(values), len(values) // SKETCH_SIZE + 1))
-
-
-def _standardised(values: Floats) -> Floats:
-    sample = values[:: len(values) // SKETCH_SIZE + 1].astype(float)
-    sample = sample[np.isfinite(sample)]
-    return (values - sample.mean()) / (sample.std() or 1) if len(sample) else values
+    values, run = values.astype(float), len(values) // SKETCH_SIZE + 1
+    if standardise and len(sample := values[::run][np.isfinite(values[::run])]):
+        values -= sample.mean()
+        values /= sample.std() or 1
+    np.nan_to_num(values, copy=False, posinf=1e100, neginf=-1e100)
+    return np.add.reduceat(values, np.arange(0, len(values), run))
 
 
 def _digest(values: Floats | Bools) -> int:

@@ -1,8 +1,7 @@
 """How good likelihood ratios are, in the figures and curves that forensic laboratories validate by."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -72,11 +71,6 @@ def held_out_validation(
         tippett=Tippett(grid.round(4).tolist(), percent_reaching(is_target), percent_reaching(~is_target)),
         ece=CrossEntropies(PRIORS.round(1).tolist(), by_prior(ratios), by_prior(best), by_prior(np.zeros(len(ratios)))),
     )
-
-
-def validate(ratios: Floats, is_target: Bools) -> dict[str, Any]:
-    """Until casework calls held_out_validation."""
-    return dict(list(asdict(held_out_validation(ratios, is_target, 0, None)).items())[2:])
 
 
 def cross_entropy(ratios: Floats, is_target: Bools, log10_prior_odds: float = 0) -> float:

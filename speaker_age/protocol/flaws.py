@@ -1,6 +1,7 @@
 """What makes error rates optimistic. A flaw travels with the scores, to every table."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,18 +13,15 @@ HARMLESS_AUC = 0.55
 MOST_NAMED = 5  # speakers, in a flaw
 
 
-class Flaw(str):
-    """A str only until every user of flaws calls str() on them; then a dataclass."""
+@dataclass(frozen=True)
+class Flaw:
+    finding: str  # it names nobody
+    speakers: tuple[str, ...] = ()  # the first of those whom it concerns
+    unnamed: int = 0  # the number of the others
 
-    finding: str
-    speakers: tuple[str, ...]
-    unnamed: int
-
-    def __new__(cls, finding: str, speakers: tuple[str, ...] = (), unnamed: int = 0) -> "Flaw":
-        others = f" and {unnamed} more" if unnamed else ""
-        flaw = super().__new__(cls, f"{finding} ({', '.join(speakers)}{others})" if speakers else finding)
-        flaw.finding, flaw.speakers, flaw.unnamed = finding, speakers, unnamed
-        return flaw
+    def __str__(self) -> str:
+        others = f" and {self.unnamed} more" if self.unnamed else ""
+        return f"{self.finding} ({', '.join(self.speakers)}{others})" if self.speakers else self.finding
 
     def without_names(self) -> "Flaw":
         return Flaw(self.finding)

@@ -42,7 +42,7 @@ def as_text(results: Results) -> str:
     plan = results.plan
     descriptions = Table([Column(""), Column("")], list(plan.descriptions.items()))
     shown = [tables.main_table(results), descriptions, tables.comparisons_table(results)]
-    shown += [tables.covariate_table(results, name) for name in plan.settings.by]
+    shown += [tables.split_table(results, name) for name in plan.settings.by]
     if plan.detail:
         shown.append(tables.lapse_table(results, plan.detail))
     blocks = [

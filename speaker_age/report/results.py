@@ -95,11 +95,12 @@ def lapse_table(results: Results, name: str) -> Table:
     return text.errors_table(rows, f"{name}, by years since enrolment").only(*text.RATE_COLUMNS)
 
 
-def covariate_table(results: Results, covariate: str) -> Table:
+def split_table(results: Results, by: str) -> Table:
     parts = (
-        text.errors_table(summary.split_by(covariate).items())
+        text.errors_table(summary.split_by(by).items())
         .only(*text.RATE_COLUMNS)
         .labelled({"system": name + " !" * bool(summary.flaws)}, {})
         for name, summary in results.systems.items()
     )
-    return Table.stack(parts, f"Errors by the {covariate} of the test recording")
+    what = f"the {by} of the test recording" if by in results.plan.settings.covariates else by
+    return Table.stack(parts, f"Errors by {what}")

@@ -68,6 +68,7 @@ def test_an_unknown_name_is_refused_with_those_that_exist(run, study, tmp_path):
         refusal = run(stage, "--by=studio", "--data", study.data, *words, status=1).stderr
         assert "'studio'" in refusal and "medium, signal_level" in refusal
         assert "--by needs --data" in run(stage, "--by=medium", *words, status=2).stderr
+        assert "--by session: " in run(stage, "--by=session", "--data", study.data, *words, status=1).stderr
     assert not list(tmp_path.iterdir())
 
 

@@ -157,4 +157,4 @@ def _read_facts(
     """The data directory's tables can be large, so they are dropped here."""
     data = read_data_dir(data_path) if data_path else None
     settings = settings_for(options, data)
-    return (settings, trial_facts(data, trials, settings.by), data.origin) if data else (settings, None, "")
+    return (settings, trial_facts(data, trials, settings.covariates), data.origin) if data else (settings, None, "")

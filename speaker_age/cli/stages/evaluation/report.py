@@ -194,7 +194,9 @@ def command(
     @cache
     def read_key(path: Path) -> tuple[Trials, Evaluator]:
         trials = read_trials(path, labelled=True)
-        return trials, Evaluator(trials, trial_facts(data, trials, plan.settings.by) if data else None, plan.settings)
+        return trials, Evaluator(
+            trials, trial_facts(data, trials, plan.settings.covariates) if data else None, plan.settings
+        )
 
     def read(name: str) -> tuple[str, Scores, Evaluator]:
         (trials, evaluator), path = read_key(lists[name]), systems[name]

@@ -38,10 +38,13 @@ def parse_costs(text: str) -> Costs:
 
 def settings_for(options: Mapping[str, Any], data: DataDir | None) -> Settings:
     """From `settings_options`. A covariate may be named as its column was titled, so `Tape Speed` is tape_speed."""
-    covariates = data.covariates if data else {}
-    names = (name for name in options["by"] if name.lower() not in ALWAYS_SPLIT_BY)
-    by = dict.fromkeys(known if (known := covariate_name(name, ())) in covariates else name for name in names)
-    return Settings(**{**options, "by": tuple(by)})
+
+    def known_as(name: str) -> str:
+        if name.lower() in ALWAYS_SPLIT_BY:
+            return name.lower()
+        return known if data and (known := covariate_name(name, ())) in data.covariates else name
+
+    return Settings(**{**options, "by": tuple(dict.fromkeys(map(known_as, options["by"])))})
 
 
 def require_companions(far: float | None, far_by_age: bool, by: Sequence[str], has_data: bool) -> None:
