@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 from speaker_age.cli.options import POSITIVE, flag, path_option, paths
-from speaker_age.cli.outputs import Input, Source, plan_archive
+from speaker_age.cli.outputs import Source, plan_archive
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.features.importing import checked, data_option, name_option, put_imported_labels
 from speaker_age.errors import DataError, log
@@ -55,9 +55,9 @@ def command(
         vad = next((path for path in usual if path.exists() and path != table.path), None)
     marks = KaldiTable(vad) if vad else None
     model = open_archive(like, "features", "ubm") if like else None
-    inputs: dict[str, Input | None] = {"source": Source(table.path, table.digest), "data": labels, "like": model}
-    inputs["vad"] = Source(marks.path, marks.digest) if marks else None
-    output = plan_archive(feats_path, "features", inputs)
+    source = Source(table.path, table.digest, next(iter(table.arks), None))
+    marked = Source(marks.path, marks.digest) if marks else None
+    output = plan_archive(feats_path, "features", {"source": source, "data": labels, "like": model, "vad": marked})
 
     entries = voiced_frames(table, marks) if marks else iter(table)
     first = next(entries)

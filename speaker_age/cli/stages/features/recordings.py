@@ -12,9 +12,10 @@ from speaker_age.io.archive.output import Output
 from speaker_age.io.archive.reading import Archive
 from speaker_age.io.archive.shards import Shard
 from speaker_age.io.archive.writing import Writer
-from speaker_age.io.audio.sources import is_command
-from speaker_age.io.audio.utterances import as_tasks, group_by_source, recordings_digest
+from speaker_age.io.audio.sources import is_command, split_offset
+from speaker_age.io.audio.utterances import as_tasks, group_by_source, recordings_digest, spans_by_source
 from speaker_age.io.corpus.datadir import Utterance, read_data_dir, read_utterances
+from speaker_age.io.digests import file_state
 from speaker_age.io.kinds.keyed import put_labels, put_skipped
 
 Result = TypeVar("Result")
@@ -44,9 +45,17 @@ class Recordings(Generic[Result]):
         self.bad: dict[str, str] = {}
 
     def plan(self, path: Path, kind: str, inputs: Mapping[str, Input | None]) -> Output:
-        piped = any(is_command(span.source) for utterance in self.utterances for span in utterance.spans)
-        inputs = {"data": self.data, "recordings": Source(self.data_path, recordings_digest(self.utterances)), **inputs}
-        return plan_archive(path, kind, inputs, self.shard, reusable=not piped, still_holds=self._still_bad)
+        sources = spans_by_source(self.utterances)
+        piped = any(map(is_command, sources))
+        one_file = next(filter(None, map(_existing_file, sources)), None)
+        recordings = Source(self.data_path, recordings_digest(self.utterances), one_file)
+        inputs = {"data": self.data, "recordings": recordings, **inputs}
+        output = plan_archive(path, kind, inputs, self.shard, reusable=not piped, still_holds=self._still_bad)
+        if self.skip_bad:
+            gone = {source for source in sources if not (is_command(source) or _existing_file(source))}
+            lost = {each.id for each in self.utterances if any(span.source in gone for span in each.spans)}
+            output.check_holds_none_of(lost)
+        return output
 
     def results(self, writer: Writer) -> Iterator[Result]:
         """Those of this shard's good utterances. After the last, it writes their labels and the skips."""
@@ -77,6 +86,11 @@ class Recordings(Generic[Result]):
             return False
         _warn_of(skipped)
         return True
+
+
+def _existing_file(source: str) -> Path | None:
+    path, _ = split_offset(source)
+    return Path(path) if file_state(path) else None
 
 
 def _warn_of(skipped: Mapping[str, str]) -> None:
