@@ -1,7 +1,7 @@
 """Mel cepstra of chosen frames, as matrix products.
 
 A short frame's DFT is faster through BLAS than through an FFT, given two symmetries that each halve the product. A
-frame folds about its centre into sums, which meet only cosines, and differences, which meet only sines. And bin k
+frame folds about its centre into sums, which need only cosines, and differences, which need only sines. And bin k
 shares its terms with bin fft_size / 2 - k, but for the sign of those at odd distances from the centre.
 """
 

@@ -1,12 +1,28 @@
 """The settings of a front end. The defaults are those of Kelly et al., section 4, but for the VAD's method."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 
-from speaker_age.checks import check_count, check_number
+from speaker_age.checks import check_choice, check_fields, check_number
+from speaker_age.errors import DataError
 from speaker_age.limits import MAX_FEATURE_DIM
 
 MAX_FFT_SIZE = 4096
+CHOICES = {"normalise": ("cmvn", "warp", "none"), "vad_method": ("voice", "energy")}
+RANGES = {
+    "sample_rate": (2000, 48000),
+    "vad_range_db": (0, 200),
+    "pre_emphasis": (0, 1),
+    "frame_ms": (0, 1000),
+    "step_ms": (0, 1000),
+    "num_bands": (2, 256),
+    "low_hz": (0, None),
+    "high_hz": (0, None),
+    "num_ceps": (1, None),
+    "warp_seconds": (0, None),
+    "deltas": (0, 3),
+}
+ABOVE_ZERO = ("vad_range_db", "frame_ms", "step_ms", "warp_seconds")
 
 
 @dataclass(frozen=True)
@@ -22,34 +38,28 @@ class FrontEnd:
     high_hz: float = 0.0  # 0 is half the sample rate
     num_ceps: int = 12
     c0: bool = False  # whether the num_ceps coefficients start at c0 or at c1
-    normalise: str = "cmvn"  # or "warp" or "none"
+    normalise: str = "cmvn"
     warp_seconds: float = 3.0
     rasta: bool = True
     deltas: int = 1
-    vad_method: str = "voice"  # or "energy", the papers'
+    vad_method: str = "voice"
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if field.type is int:
-                check_count(field.name, getattr(self, field.name), 0)
-            elif field.type is float:
-                check_number(field.name, getattr(self, field.name), 0)
-        if self.normalise not in ("cmvn", "warp", "none"):
-            raise ValueError(f"normalise is {self.normalise!r}; it must be cmvn, warp or none")
-        if self.vad_method not in ("voice", "energy"):
-            raise ValueError(f"vad_method is {self.vad_method!r}; it must be voice or energy")
+        check_fields(self)
+        for name, choices in CHOICES.items():
+            check_choice(name, getattr(self, name), choices)
+        for name, (least, most) in RANGES.items():
+            check_number(name, getattr(self, name), least, most or math.inf, least_open=name in ABOVE_ZERO)
         if not 1 <= self.step <= self.frame_length or not 8 <= self.frame_length <= MAX_FFT_SIZE:
-            raise ValueError(f"a frame must hold 8 to {MAX_FFT_SIZE} samples, and the step 1 sample to one frame")
-        if self.num_ceps < 1 or self.deltas < 0 or self.warp_seconds <= 0:
-            raise ValueError("num_ceps and warp_seconds must be above 0, and deltas 0 or more")
+            raise DataError(f"a frame must hold 8 to {MAX_FFT_SIZE} samples, and the step 1 sample to one frame")
         if self.num_ceps + (not self.c0) > self.num_bands:
-            raise ValueError(f"{self.num_bands} bands don't give {self.num_ceps} cepstra")
+            raise DataError(f"{self.num_bands} bands don't give {self.num_ceps} cepstra")
         if not 0 <= self.low_hz < self.top_hz <= self.sample_rate / 2:
-            raise ValueError("the bands must lie between 0 Hz and half the sample rate, low before high")
+            raise DataError("the bands must lie between 0 Hz and half the sample rate, low before high")
         if self.fft_size > MAX_FFT_SIZE:
-            raise ValueError(f"{self.num_bands} bands between {self.low_hz:g} and {self.top_hz:g} Hz are too narrow")
+            raise DataError(f"{self.num_bands} bands between {self.low_hz:g} and {self.top_hz:g} Hz are too narrow")
         if self.dim > MAX_FEATURE_DIM:
-            raise ValueError(f"{self.dim} dimensions are past the limit of {MAX_FEATURE_DIM}")
+            raise DataError(f"{self.dim} dimensions are past the limit of {MAX_FEATURE_DIM}")
 
     @property
     def frame_length(self) -> int:

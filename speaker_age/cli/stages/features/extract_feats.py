@@ -6,6 +6,7 @@ warping. To use another VAD, list its speech in DATA/segments and give --no-vad.
 Example: extract-feats --config conf/kelly2013.toml data/train feats.h5
 """
 
+from collections.abc import Callable
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -13,22 +14,73 @@ from typing import Any
 
 import click
 
-from speaker_age.cli.options import paths
+from speaker_age.cli.options import Function, Number, path_option, paths, together
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.features.front_end import front_end_options, resolve_front_end
 from speaker_age.cli.stages.features.recordings import Recordings, Task, recording_options
 from speaker_age.errors import DataError, log
 from speaker_age.frontend.frames import TimedFrames
+from speaker_age.frontend.settings import ABOVE_ZERO, CHOICES, RANGES, FrontEnd
+from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.archive.shards import Shard
 from speaker_age.io.audio.utterances import load_batches
 from speaker_age.io.corpus.datadir import Utterance
-from speaker_age.io.kinds.features import UNCOMPENSATED, FeatureWriter
+from speaker_age.io.kinds.features import UNCOMPENSATED, FeatureWriter, front_end_of
 from speaker_age.parallel import thread_map
+
+SETTINGS_HELP = {
+    "sample_rate": "Resample to this rate, in Hz. Audio below it is refused.",
+    "vad": "Keep only the frames that hold speech. Digital silence of 0.1 s or more is never kept.",
+    "vad_method": "voice rejects tones, music and noise; energy, the papers' VAD, keeps whatever is loud.",
+    "vad_range_db": "Speech lies within this range of its peak.",
+    "pre_emphasis": "Coefficient; 0 turns it off.",
+    "frame_ms": "Length of the Hamming window.",
+    "step_ms": "Step between frames.",
+    "num_bands": "Mel bands.",
+    "low_hz": "Lower edge of the bands.",
+    "high_hz": "Upper edge of the bands; 0 is half the sample rate.",
+    "num_ceps": "Cepstral coefficients.",
+    "c0": "Start the coefficients at c0, not at c1.",
+    "normalise": "Mean and variance normalisation, or feature warping.",
+    "warp_seconds": "Window of feature warping.",
+    "rasta": "Apply the RASTA filter.",
+    "deltas": "Orders of deltas to append.",
+}
+
+
+def setting_option(name: str) -> Callable[[Function], Function]:
+    """The option for a field of FrontEnd, with that field's default and range."""
+    flag, default, text = name.replace("_", "-"), getattr(FrontEnd, name), SETTINGS_HELP[name]
+    kind: click.ParamType
+    if isinstance(default, bool):
+        return click.option(f"--{flag}/--no-{flag}", default=default, help=text)
+    if name in CHOICES:
+        kind = click.Choice(CHOICES[name])
+    elif isinstance(default, int):
+        kind = click.IntRange(*RANGES[name])
+    else:
+        kind = Number(*RANGES[name], min_open=name in ABOVE_ZERO)
+    return click.option(f"--{flag}", type=kind, default=default, help=text)
+
+
+def resolve_front_end(options: dict[str, Any]) -> tuple[FrontEnd, Archive | None]:
+    """The settings, and the archive that they came from, if any."""
+    like = options.pop("like")
+    try:
+        given = FrontEnd(**options)
+    except DataError as error:
+        raise click.UsageError(str(error)) from None
+    if like is None:
+        return given, None
+    if given != FrontEnd():
+        raise click.UsageError("--like sets the whole front end: give no other front-end option with it")
+    archive = open_archive(like)
+    return front_end_of(archive), archive
 
 
 @stage
 @paths("DATA", "FEATS")
-@front_end_options
+@together(*map(setting_option, SETTINGS_HELP))
+@path_option("--like", "ARCHIVE", "Take all these settings from a UBM, a system or other features.")
 @recording_options
 def command(
     data_path: Path,
