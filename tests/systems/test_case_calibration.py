@@ -137,6 +137,17 @@ def test_the_true_ratio_at_a_lapse_is_recovered_and_validated_near_it(lapse):
     assert weight.validation.lapses == pytest.approx([0, 10] if lapse == 2 else [20, 30], abs=1)
 
 
+def test_impostors_take_the_lapses_of_their_own_known_speaker():
+    """Here the speakers with long lapses score high against everyone, so others' lapses would pass for evidence."""
+    trials = gaussian_trials(200, 0)
+    own_lapse = 30 * trials.known_speakers / 200
+    trials = replace(
+        trials, scores=trials.scores + own_lapse / 10, lapses=np.where(trials.is_target, own_lapse, np.nan)
+    )
+    for lapse in 3, 27:  # half way between the two kinds of trial at that lapse, the true ratio is 1
+        assert MatchedCalibration(trials, lapse).unbounded(1.5 + lapse / 10) == pytest.approx(0, abs=0.4)
+
+
 def test_the_interval_holds_the_true_ratio_although_speakers_differ():
     intervals = np.array(
         [MatchedCalibration(gaussian_trials(20, seed, 0.8), None).weigh(1.7).interval for seed in range(40)]

@@ -12,7 +12,7 @@ from speaker_age.decision.bounding import bounded, elub
 from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration
 from speaker_age.metrics.validation import Validation, held_out_validation
 from speaker_age.protocol.folds import Folds
-from speaker_age.protocol.side_information import Terms
+from speaker_age.protocol.side_information import Terms, lend_terms
 from speaker_age.systems.casework.case import SIDES
 from speaker_age.systems.casework.findings import Unsupported, Unvalidated
 from speaker_age.systems.casework.matching import Conditions, MatchedTrials, match_trials
@@ -155,9 +155,9 @@ class MatchedCalibration:
     def _with_lapses_of(self, donors: Bools) -> Terms:
         if self.lapse is None:
             return {}
-        lapses, is_impostor = self.trials.lapses.copy(), ~self.trials.is_target
-        lapses[is_impostor] = np.random.default_rng(0).permutation(np.resize(lapses[donors], is_impostor.sum()))
-        return {"lapse": lapses}
+        trials, rng = self.trials, np.random.default_rng(0)
+        targets, impostors = np.flatnonzero(donors), np.flatnonzero(~trials.is_target)
+        return lend_terms({"lapse": trials.lapses}, trials.known_speakers, targets, impostors, rng)
 
     def _fit_without(self, speakers: Ints) -> Calibration | None:
         """None if that leaves only one kind of trial."""

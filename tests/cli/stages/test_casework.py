@@ -22,6 +22,7 @@ from sounds import by_telephone, sound
 from speaker_age import api
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds import systems
+from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.scores import read_scores
 from speaker_age.io.kinds.system_parts import SystemParts
 from speaker_age.report import case_report
@@ -316,6 +317,15 @@ def test_the_page_holds_the_case_and_needs_no_other_file(compare, folder):
     drawings = [ElementTree.fromstring(svg) for svg in re.findall(r"<svg class.*?</svg>", page, re.DOTALL)]
     assert [len(svg.findall("polyline")) for svg in drawings] == [0, 0, 3, 3]
     assert "no record of writing it" in compare("a1.wav a2.wav --report b1.wav", status=1)
+
+
+def test_a_back_end_of_imported_embeddings_is_not_packed(run, folder, tmp_path):
+    whole = Embeddings(folder / "whole")
+    np.savez(tmp_path / "vectors.npz", ids=list(whole.ids), embeddings=whole.vectors[:, :8])
+    run("import-embeddings", tmp_path / "vectors.npz", folder / "data", tmp_path / "imported")
+    run("train-backend", "--method", "cosine", tmp_path / "imported", folder / "data", tmp_path / "backend")
+    parts = folder / "ubm", tmp_path / "backend", *(folder / name for name in ("calibration", "enrol", "tests"))
+    assert "trained on imported embeddings" in run("pack-system", *parts, tmp_path / "system", status=1).stderr
 
 
 def test_an_edited_system_gives_no_ratio(compare, folder):
