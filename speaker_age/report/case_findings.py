@@ -38,6 +38,10 @@ class Refused(DataError):
         self.findings, self.reasons = list(found), list(map(reason_text, found))
         super().__init__("\n  ".join(["the comparison is refused:", *self.reasons]))
 
+    def __reduce__(self) -> tuple[type, tuple[list[Reason]]]:
+        """So that a refusal can come back from another process."""
+        return Refused, (self.findings,)
+
 
 def reason_text(reason: Reason) -> str:
     match reason:

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import pickle
 import re
 import shlex
 import shutil
@@ -146,6 +147,7 @@ def test_python_gives_the_same_on_samples(compare, folder, voices):
     with pytest.raises(api.Refused) as refusal:
         system.compare(voices["a1"], voices["a2"], 8000, 50)
     assert refusal.value.findings == [findings.LapseOutside(50, [0, 40])]
+    assert str(pickle.loads(pickle.dumps(refusal.value))) == str(refusal.value)  # as from a pool of processes
     assert refusal.value.reasons == ["the system is calibrated on lapses of 0 to 40 years, so it gives no ratio for 50"]
 
 
@@ -322,7 +324,7 @@ def test_the_page_holds_the_case_and_needs_no_other_file(compare, folder):
 def test_a_back_end_of_imported_embeddings_is_not_packed(run, folder, tmp_path):
     whole = Embeddings(folder / "whole")
     np.savez(tmp_path / "vectors.npz", ids=list(whole.ids), embeddings=whole.vectors[:, :8])
-    run("import-embeddings", tmp_path / "vectors.npz", folder / "data", tmp_path / "imported")
+    run("import-embeddings", tmp_path / "vectors.npz", tmp_path / "imported")
     run("train-backend", "--method", "cosine", tmp_path / "imported", folder / "data", tmp_path / "backend")
     parts = folder / "ubm", tmp_path / "backend", *(folder / name for name in ("calibration", "enrol", "tests"))
     assert "trained on imported embeddings" in run("pack-system", *parts, tmp_path / "system", status=1).stderr
