@@ -1,4 +1,8 @@
-"""Extractors: a recording's speech to one vector. io/kinds/systems.py rebuilds each from what an archive stores."""
+"""Extractors: a recording's speech to one vector.
+
+`describe` gives an extractor's name, dimensions and settings, which an archive's lineage keeps under "extractor".
+io/kinds/systems.py rebuilds the extractor from those.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -28,9 +32,6 @@ class TalkerLimits(NamedTuple):
 
 
 class FrameExtractor(Protocol):
-    def describe(self) -> dict[str, Any]:
-        """Its `name`, `dimensions` and settings: an archive's lineage keeps them under "extractor"."""
-
     def extract(self, recordings: Sequence[Floats]) -> Floats:
         """[U, P] from each recording's frames of speech."""
 
@@ -66,9 +67,6 @@ class CepstralExtractor:
 
     def speech(self, samples: Floats, rate: int) -> TimedFrames:
         return timed_features(samples, rate, self.front_end)
-
-    def describe(self) -> dict[str, Any]:
-        return self.of_frames.describe()
 
     def extract(self, recordings: Sequence[Floats]) -> Floats:
         return self.of_frames.extract(recordings)

@@ -116,7 +116,7 @@ def test_one_person_is_told_from_two(compare, run, folder):
         assert ends == sorted(ends) and found["validation"]["cllr"] < 0.7
     assert same["at_bound"] == "upper" and "at least" in same["statement"]
     printed = run("compare-voices", folder / "system", "a1.wav", "a2.wav", "--years", 8).stdout
-    assert f"ratio: at least {same['bounds'][1]:+.2f}" in printed and "synthetic" in printed
+    assert f"ratio: at least {same['bounds'][1]:+.2f}" in printed and "data is simulated or synthetic" in printed
 
 
 def test_a_case_of_several_dated_recordings(compare, folder):

@@ -2,7 +2,8 @@
 
 The ratio is of the same speaker against another of the same gender from the calibration's population. All the speech
 is used. In place of KNOWN and QUESTIONED, --case takes a manifest with a row for each span of each recording: its
-side (known or questioned) and path, and if you have them, start, end, channel, date, age, gender and session.
+side (known or questioned) and path, and if you have them, start, end or duration, channel, date, age, gender and
+session.
 
 Example: compare-voices --report case.html exp/tcdsa/system.h5 interview-1995.wav call-2020.wav --years 25
 
@@ -66,6 +67,7 @@ from speaker_age.cli.stages.data.table_options import table_options
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus.cases import TITLES, Exhibit, read_case, read_exhibits
 from speaker_age.io.corpus.values import parse_gender
+from speaker_age.io.formats.titles import Choices
 from speaker_age.limits import MAX_AGE
 from speaker_age.systems.casework.case import SIDES, Case
 
@@ -94,7 +96,7 @@ def command(
     channel: str | None,
     known_channel: str | None,
     questioned_channel: str | None,
-    columns: dict[str, str],
+    columns: Choices,
     date_order: str | None,
     as_json: bool,
     report: Path | None,
