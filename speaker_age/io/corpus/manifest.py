@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from speaker_age import limits
-from speaker_age.errors import DataError, examples, log, raise_problems
+from speaker_age.errors import MAX_LISTED_PROBLEMS, DataError, log, raise_problems
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus import values
 from speaker_age.io.corpus.covariates import shared_covariates
@@ -172,23 +172,26 @@ def _with_age(row: Row, has_roles: bool) -> Row:
     return row
 
 
-def _merged_speakers(cells: Sequence[tuple[int, Mapping[str, str]]]) -> list[str]:
-    """Name speakers whose names differ, but whose ids would not."""
+def unclear_speakers(names: Sequence[str], line: Callable[[int], int]) -> list[str]:
+    """Problems for names that may or may not be one person's: Ann and ann, 007 and 7, or `unknown` on several rows."""
     spellings: dict[str, str] = {}
-    problems: dict[str, str] = {}
-    for line, row in cells:
-        words = row.get("speaker", "").split()
-        name, first = " ".join(words), spellings.setdefault("_".join(words), " ".join(words))
-        if name != first:
-            problems.setdefault(name, f"line {line}: the speakers {name!r} and {first!r} would get the same id")
-    return list(problems.values())
-
-
-def _lookalike_speakers(rows: Sequence[Row]) -> list[str]:
-    spellings: dict[str, list[str]] = {}
-    for speaker in dict.fromkeys(row.speaker for row in rows):
-        spellings.setdefault(unicodedata.normalize("NFKC", speaker).casefold().lstrip("0"), []).append(speaker)
-    return [" and ".join(names) for names in spellings.values() if len(names) > 1]
+    problems = []
+    for name, rows in Counter(names).items():
+        spaced = " ".join(name.split())
+        loosely = unicodedata.normalize("NFKC", spaced).casefold().replace("_", " ").lstrip("0")
+        if name and rows > 1 and values.is_unknown(name) and name not in ("Na", "Nan"):  # these two are names
+            problems.append(
+                f"line {line(names.index(name))}: the speaker is {name!r} on {rows} rows, which would count as one "
+                "person's; give each person a name of their own, or remove the rows"
+            )
+        elif name and (first := spellings.setdefault(loosely, spaced)) != spaced:
+            problems.append(
+                f"line {line(names.index(name))}: the speakers {spaced!r} and {first!r} differ only in spelling; "
+                "spell them alike if they are one person, and otherwise rename one"
+            )
+        if len(problems) == MAX_LISTED_PROBLEMS:
+            break
+    return problems
 
 
 def _audio_folder(table: Table) -> Path:
@@ -243,7 +246,10 @@ def read_manifest(
         log.info("%s: files share a name, so the ids start with the files' folders", path)
     if bands := list(filter(values.AGE_BAND.fullmatch, table.cells.get("age", ()))):
         note(f"{path}: a band such as {bands[0]} gives no lapse, so {len(bands)} ages count as unknown")
-    problems += _merged_speakers(records)
+        covariates.setdefault(
+            "age_band", [text if values.AGE_BAND.fullmatch(text) else None for text in table.cells["age"]]
+        )
+    problems += unclear_speakers(table.cells["speaker"], table.grid.line)
     by_column = table.parsers(date_order, problems)
     parsers = PARSERS | {name: by_column[name] for name in ("date", "birth_year")}
     parsers["age"] = lambda text: None if values.AGE_BAND.fullmatch(text) else by_column["age"](text)
@@ -266,10 +272,6 @@ def read_manifest(
         except DataError as error:
             problems.append(f"line {row.line}: {error}")
     raise_problems([f"{path}: {problem}" for problem in problems], table.advice())
-    if nobody := sorted({row.speaker for row in rows if values.is_unknown(row.speaker)}):
-        note(f"{path}: all rows of the speaker {examples(nobody)} count as one person's; remove them if they are not")
-    if lookalikes := _lookalike_speakers(rows):
-        note(f"{path}: these count as different speakers: {examples(lookalikes)}")
     return rows
 
 

@@ -86,6 +86,11 @@ def _is_audio_file(text: str) -> bool:
     return "." + text.rpartition(".")[2].lower() in AUDIO_SUFFIXES
 
 
+def kind_of(text: str) -> str:
+    """Roughly what a cell holds, to tell a row from a heading."""
+    return "audio" if _is_audio_file(text) else "figure" if is_figure(text) else "words"
+
+
 PERSON = "speaker spk spkr talker person participant subject user customer caller who sprecher locuteur hablante"
 SPAN_SIGNS = (
     Sign("start", "start starts begin beg beginning onset offset anfang beginn début debut inicio inizio", is_time),

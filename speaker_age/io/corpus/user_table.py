@@ -4,7 +4,7 @@ import datetime
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -78,15 +78,14 @@ class Grid:
     titles: Sequence[str]
     cells: Sequence[Sequence[str]]  # by column
     line: Callable[[int], int]  # of a row
-    above: Sequence[str] = field(default_factory=list)  # the cell above each title
+    above: Sequence[Sequence[str]] = ()  # the cells of each line above the header
     decimal_comma: bool = False
     serial_zero: datetime.date = SERIAL_ZERO
 
     @classmethod
     def of_sheet(cls, sheet: Sheet, cells: Sequence[Sequence[str]], line: Callable[[int], int]) -> "Grid":
-        above = sheet.above[-1] if sheet.above else []
         titles = sheet.titles[: sheet.width]
-        return cls(sheet.path, titles, cells, line, above, sheet.separator == ";", sheet.source.serial_zero)
+        return cls(sheet.path, titles, cells, line, sheet.above, sheet.separator == ";", sheet.source.serial_zero)
 
     @classmethod
     def read(cls, sheet: Sheet, most_rows: int, problems: list[str]) -> "Grid":
@@ -125,6 +124,7 @@ class Table:
         self.titles = {name: grid.titles[place] for name, place in self._places.items()}
         self.cells = {name: grid.cells[place] for name, place in self._places.items()}
         self._others = [place for place in range(len(grid.titles)) if self._is_other(place)]
+        self._refuse_rows_above_header()
         self._join_date_parts()
         if renamed := [
             f"{title} as {name}"
@@ -160,6 +160,19 @@ class Table:
         titles = self._all_titles
         declared = {place for title in self._columns.choices.covariates for place in places_of(title, titles)}
         return [n for n in self._others if n not in declared and not titles[n].lower().startswith(COVARIATE)]
+
+    def _refuse_rows_above_header(self) -> None:
+        """Sorting a whole sheet moves its header among the rows, and those above would be skipped like a heading."""
+        first = {place: cells[0] for place, cells in enumerate(self.grid.cells) if cells and cells[0]}
+        kinds = {place: other_columns.kind_of(cell) for place, cell in first.items() if place in self._places.values()}
+        for line, cells in enumerate(self.grid.above, 1):
+            theirs = {place: other_columns.kind_of(cell) for place, cell in enumerate(cells) if cell and place in kinds}
+            is_alike = theirs.items() <= kinds.items() and 2 * len(theirs) > len(kinds)
+            if is_alike and set(theirs.values()) - {"words"}:
+                raise DataError(
+                    f"{self.path}: line {line}: a row stands above the header, line {len(self.grid.above) + 1}; "
+                    "move the header to the top"
+                )
 
     def _join_date_parts(self) -> None:
         """The columns year, month and day are one date."""
@@ -249,7 +262,7 @@ class Table:
         if name not in self._places:
             return ""
         place = self._places[name]
-        heading = self.grid.above[place] if place < len(self.grid.above) else ""
+        heading = "".join(self.grid.above[-1][place : place + 1]) if self.grid.above else ""
         above = split_unit(heading)[1]
         return (
             self._columns.choices.units.get(name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from speaker_age import limits
 from speaker_age.arrays import Bools, Floats
-from speaker_age.errors import DataError
+from speaker_age.errors import DataError, raise_problems
 from speaker_age.io.corpus import manifest, values
 from speaker_age.io.corpus.user_table import Grid, Table, open_sheet
 from speaker_age.io.formats.columns import Rows
@@ -104,6 +104,7 @@ def read_verifier_log(path: Path, choices: Choices, date_order: str | None, nega
         _refuse_unchecked_distances(table, is_target)
     parsers = {"user": manifest.as_id, "gender": values.parse_gender, **table.parsers(date_order, [])}
     cells = {name: _parse_column(column, parsers[name], name, rows) for name, column in table.cells.items() if column}
+    raise_problems([f"{path}: {problem}" for problem in manifest.unclear_speakers(table.cells["user"], rows.line)])
     users, dates, enrolled = cells["user"], cells["date"], cells["enrolment_date"]
     if (early := np.less(dates, enrolled)).any():
         raise rows.error(

@@ -96,7 +96,10 @@ def test_a_manifest_as_people_save_it(prepare, form):
         (CLEAN.replace("impostor", ""), "line 4: speaker Zoë_Lee has no role"),
         (CLEAN.replace("b.wav", "./a.wav"), "line 3: the id a is also on line 2"),
         (CLEAN.replace("b.wav", "gone.wav"), "gone.wav: no such file"),
-        (CLEAN.replace("b.wav,007", "b.wav,Zoë_Lee"), "would get the same id"),
+        (CLEAN.replace("b.wav,007", "b.wav,Zoë_Lee"), "differ only in spelling"),
+        (CLEAN.replace("b.wav,007", "b.wav,7"), "line 3: the speakers '7' and '007'"),
+        (CLEAN.replace("007", "unknown"), "line 2: the speaker is 'unknown' on 2 rows"),
+        ("in/a.wav,x,m,ageing,20\n" + CLEAN, "line 1: a row stands above the header"),
         ("path,speaker,age,year,birth_year\na.wav,s,30,2000,1950", "give an age of 50, but the age is 30"),
         ("path,speaker,recording\na.wav,s,r\nb.wav,t,r", "recording r has two speakers"),
         ("path,speaker,recording\na.wav,s,r\na.wav,s,r", "line 3: repeats line 2"),
@@ -254,6 +257,7 @@ def test_common_voice(tmp_path, run):
     data = read_data_dir(tmp_path / "data")
     assert data.spk2utt() == {"c1": ["1"], "c2": ["2"], "c3": ["3", "4"]}
     assert (data.spk2gender, data.utt2age) == ({"c2": "f", "c3": "m"}, {})
+    assert data.covariates["age_band"] == {"1": "twenties", "2": "fourties"}
     assert read_utterances(data)[0].spans[0].source == str(tmp_path / "clips/1.mp3")
 
 
@@ -285,13 +289,6 @@ def test_columns_are_found_under_any_of_their_titles(tmp_path_factory, names, se
     path.write_text(f"{above}{header}\n{separator.join(CELLS.get(name, 'x y') for name in names)}\n")
     (row,) = read_manifest(path, audio=False)
     assert (row.id, row.speaker, row.gender, row.age, row.year, row.birth_year) == ("a", "s", "f", 40, 2000, 1960)
-
-
-def test_likely_slips_are_mentioned(tmp_path, run):
-    (tmp_path / "m.csv").write_text("id,speaker,agee\na,Ann,3\nb,ann,4\nc,unknown,5\n")
-    message = run("prepare-data", "--no-audio", tmp_path / "m.csv", tmp_path / "data").stderr
-    assert "keeping as covariates: agee" in message and "Ann and ann" in message
-    assert "unknown count as one person" in message
 
 
 def test_without_audio(prepare):

@@ -9,9 +9,11 @@ Example: prepare-data recordings.csv data/all
 \b
 Columns:
   path        Absolute, or relative to the manifest. With --no-audio, id is enough.
-  speaker     Spaces in a speaker, id, session or recording become _.
+  speaker     Spaces in a speaker, id, session or recording become _. Speakers such as Ann and ann, or 007
+              and 7, are refused, since they may be one person. So is `unknown` on several rows.
   date, year  Of the recording. With birth_year, it gives the age. The columns year, month and day make one date.
-  age         Years, up to 120. Blank, NA, 0 and a band such as twenties or 20-29 mean unknown.
+  age         Years, up to 120. Blank, NA, 0 and a band such as twenties or 20-29 mean unknown; a band is
+              kept as the covariate age_band.
   gender      m, f, male or female; one for each speaker. "other" and the like count as unknown.
   role        ageing, background, impostor or cohort; one for each speaker. If any has a role, all need one.
               ageing needs an age or a date.
