@@ -1,18 +1,21 @@
 """Covariates: whatever else a user knows of each recording, such as its medium. The table utt2medium holds that one."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from speaker_age.errors import log
 from speaker_age.io.corpus.values import NUMBER, is_unknown
-from speaker_age.io.formats.sheets import THOUSANDS
+from speaker_age.io.formats.sheets import MINUS, THOUSANDS
 from speaker_age.io.formats.tables import scan_table
 
 PREFIX = "utt2"
 # Tables with a meaning of their own, to this toolkit or to Kaldi.
 OWN_TABLES = {"spk", "age", "date", "dur", "gender", "session", "control", "parts", "num_frames", "uniq", "warp"}
 BUILT_IN_TERMS = {"lapse", "age", "duration", "gender", "session", "date", "score"}
+SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 LONGEST_NAME = 50  # characters of up to 4 bytes, so that the table's name fits a file system's 255
 
 
@@ -34,15 +37,23 @@ def covariate_name(title: str, taken: Collection[str]) -> str:
 def covariate_values(cells: Collection[str], decimal_comma: bool = False) -> dict[str, str]:
     """The value of each known cell of a column. A column of numbers is spelled so that float() reads it.
 
-    Where nothing shows whether 1,234 is a thousand, the column stays as it was typed.
+    Where nothing shows whether 1,234 is a thousand, the column stays as it was typed. Words that differ only in case
+    take their commonest spelling.
     """
-    texts = {cell: " ".join(cell.split()) for cell in dict.fromkeys(cells)}
-    numbers = {cell: text.replace("\N{MINUS SIGN}", "-") for cell, text in texts.items() if not is_unknown(text)}
+    counts = Counter(cells)
+    texts = {
+        cell: " ".join(unicodedata.normalize("NFKC", cell).split())
+        for cell in counts
+        if not SHEET_ERROR.fullmatch(cell)
+    }
+    numbers = {cell: text.replace(MINUS, "-") for cell, text in texts.items() if not is_unknown(text)}
     if all(map(NUMBER.fullmatch, numbers.values())):
         decimal_comma = decimal_comma or any("," in text and not THOUSANDS.fullmatch(text) for text in numbers.values())
         return {cell: text.replace(",", ".") if decimal_comma else text for cell, text in numbers.items()}
     # Among words, `none` is a category, as in the columns noise and codec.
-    return {cell: text for cell, text in texts.items() if cell in numbers or text.lower() == "none"}
+    words = {cell: text for cell, text in texts.items() if cell in numbers or text.lower() == "none"}
+    commonest = {words[cell].casefold(): words[cell] for cell in sorted(words, key=lambda cell: (counts[cell], cell))}
+    return {cell: commonest[text.casefold()] for cell, text in words.items()}
 
 
 def read_covariates(folder: Path, utterances: Collection[str]) -> dict[str, dict[str, str]]:

@@ -288,13 +288,15 @@ def read_times(path: Path) -> dict[str, tuple[float, float]]:
 def read_genders(path: Path) -> dict[str, str]:
     """From spk2gender, or from a table with a column gender, such as vox1_meta.csv. Unknown genders have no entry.
 
-    The speakers are in the column speaker if there is one, and otherwise in the first.
+    The speakers are in a column called speaker or id, or in the first of two columns.
     """
-    titles = {"speaker": "speaker_id spk spk_id", "gender": "sex"}
+    titles = {"speaker": "speaker_id spk spk_id voxceleb1_id voxceleb2_id | id", "gender": "sex"}
     sheet = Sheet(path, Columns(titles, is_header=lambda found, *_: "gender" in found))
     problems = [f"more than one column could be the {name}: {examples(both)}" for name, both in sheet.doubts.items()]
-    if not sheet.titles and sheet.width != 2:
-        raise DataError(f"{path}: needs lines such as `id10001 m`, or a header that names a column gender")
+    if "speaker" not in sheet.places and (sheet.width != 2 or sheet.places.get("gender") == 0):
+        raise DataError(
+            f"{path}: needs lines such as `id10001 m`, or a header that names the columns speaker and gender"
+        )
     stated: dict[str, str | None] = {}
     for block in sheet.blocks:
         for line, cells in sheet.records(*block, problems.append):

@@ -31,6 +31,7 @@ QUALIFIERS = (
     "alt other second final estimated rec recording recorded audio"
 )
 NOT_OF_A_SPAN = {"dc", "utc", "tz", "timezone", "db", "hz", "freq", "year", "date", "age"}
+ENROLMENT = re.compile("enrol|template")
 NOT_OF_THE_RECORDING = re.compile(r"digiti[sz]|upload|download|modif|transcri|added|updated|processed|export|consent")
 
 
@@ -67,7 +68,11 @@ def is_figure(text: str) -> bool:
 
 def is_time(text: str) -> bool:
     """As a place in a recording would be written."""
-    return bool(FIGURES.fullmatch(text[:80])) and not _is_written_date(text)
+    return bool(FIGURES.fullmatch(text[:80])) and not _is_written_date(text) and not _is_unix_time(text)
+
+
+def _is_unix_time(text: str) -> bool:
+    return len(text.partition(".")[0]) >= 10 and is_date(text)
 
 
 def _is_written_date(text: str) -> bool:
@@ -91,14 +96,32 @@ def kind_of(text: str) -> str:
     return "audio" if _is_audio_file(text) else "figure" if is_figure(text) else "words"
 
 
-PERSON = "speaker spk spkr talker person participant subject user customer caller who sprecher locuteur hablante"
+def _is_elapsed_time(text: str) -> bool:
+    """And so no time of day."""
+    return is_time(text) and (":" not in text or text.startswith(("0:", "00:")))
+
+
+PERSON = "speaker spk spkr talker person participant subject user customer who sprecher locuteur hablante"
+START = (
+    "start starts begin beg beginning onset offset stime btime anfang beginn début debut inicio início inizio начало"
+)
+END = "end ends stop finish until till etime ende einde slut fim конец"
+GLUED = re.compile(
+    r"start|beginn?(?!ing)|onset|offset|(end|stop)(?=time|pos|point|sec|ms|frame|sample)|[开開]始|结束|終了"
+)
 SPAN_SIGNS = (
-    Sign("start", "start starts begin beg beginning onset offset anfang beginn début debut inicio inizio", is_time),
-    Sign("end", "end ends stop finish until till ende einde slut", is_time),
-    Sign("start", "from in t tc timecode skip seek trim position von de desde van", is_time, is_whole_title=True),
-    Sign("end", "to out bis fin fine hasta tot", is_time, is_whole_title=True),
+    Sign("start", f"{START} 开始 開始", is_time),
+    Sign("end", f"{END} 结束 終了", is_time),
+    Sign(
+        "start",
+        "from in t st tc timecode skip seek trim cut pos position ini von de desde van",
+        is_time,
+        is_whole_title=True,
+    ),
+    Sign("end", "to out e et bis fin fine hasta tot", is_time, is_whole_title=True),
+    Sign("start", "time timestamp zeit", _is_elapsed_time, is_whole_title=True),
     Sign("start", "span spans segment segments interval vad time times timestamps excerpt", STRETCH.fullmatch),
-    Sign("duration", "duration dur length dauer durée duración", is_time, is_whole_title=True),
+    Sign("duration", "duration dur tdur len length dauer durée duración", is_time, is_whole_title=True),
 )
 SIGNS = (
     Sign("channel", "channel chan ch track side leg kanal canal", CHANNEL.fullmatch),
@@ -110,6 +133,7 @@ SIGNS = (
     Sign("label", "impostor imposter fraud genuine target", _is_flag),
     Sign("birth_year", "birth born dob birthdate geburtsjahr geburtsdatum naissance nacimiento", is_figure),
     Sign("age", "age ages aged alter âge edad età leeftijd", is_time),
+    Sign("date", "time", _is_unix_time),
     Sign("date", "date dates year yr month recorded when timestamp datetime datum jahr année fecha año", is_figure),
 )
 ROW_FILTER = Sign("", "exclude excluded include included use keep skip ignore discard valid invalid", _is_flag, True)
@@ -129,7 +153,7 @@ def chooses_rows(title: str, cells: Sequence[str]) -> bool:
 
 def could_be(title: str, cells: Sequence[str], found: Collection[str]) -> Iterator[str]:
     """The columns that an unknown one might be, in a table that has the columns `found`."""
-    words = title_words(title)
+    words = [part for word in title_words(title) for part in GLUED.sub(r" \g<0> ", word).split()]
     if NOT_OF_A_SPAN.isdisjoint(words):
         for sign in SPAN_SIGNS:
             if (sign.is_all_of if sign.is_whole_title else sign.is_in)(words) and mostly(sign.fits, cells):
@@ -138,6 +162,8 @@ def could_be(title: str, cells: Sequence[str], found: Collection[str]) -> Iterat
             yield "end" if "start" in found else "start"
     if mostly(_is_audio_file, cells):
         yield "path"
+    if "enrolment_date" in found and ENROLMENT.search(title.lower()) and mostly(_is_written_date, cells):
+        yield "enrolment_date"
     if NOT_OF_THE_RECORDING.search(title.lower()):
         return
     for sign in SIGNS:

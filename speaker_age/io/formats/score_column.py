@@ -8,10 +8,9 @@ import numpy as np
 from speaker_age.arrays import Floats
 from speaker_age.io.formats.columns import Rows
 from speaker_age.io.formats.names import Texts
-from speaker_age.io.formats.sheets import THOUSANDS
+from speaker_age.io.formats.sheets import MINUS, THOUSANDS
 
 LARGEST_SCORE = 1e100  # sums of larger ones overflow
-MINUS = "\N{MINUS SIGN}".encode()  # as Nordic spreadsheets write it
 
 
 class ScoreColumn:
@@ -24,8 +23,8 @@ class ScoreColumn:
         self._comma_is_decimal = rows.sheet.separator == ";"
 
     def add(self, first_row: int, numbers: Texts) -> None:
-        if MINUS in numbers.tobytes():
-            numbers = np.strings.replace(numbers, MINUS, b"-")
+        if MINUS.encode() in numbers.tobytes():
+            numbers = np.strings.replace(numbers, MINUS.encode(), b"-")
         self._last = (self._last + [number.decode() for number in numbers[-20:]])[-20:]
         content = numbers.tobytes()
         for mark in (b".", b","):

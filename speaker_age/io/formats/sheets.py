@@ -5,7 +5,7 @@ import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from speaker_age import limits
@@ -17,6 +17,8 @@ from speaker_age.io.formats.titles import Columns
 SEPARATORS = ",;\t| "  # the last stands for any white space
 MAX_TITLE_LINES = 100
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+MINUS = "\N{MINUS SIGN}"  # as Nordic spreadsheets write it
+FLOAT = re.compile(rf"[-+{MINUS}]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)", re.IGNORECASE | re.ASCII)
 QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 JSON_START = re.compile(r'\s*(\[\s*)?(\{\s*"|\{\s*$|\[\s*$)')
 
@@ -59,7 +61,7 @@ def _join_header_rows(upper: Sequence[str], lower: Sequence[str], columns: Colum
     """A header of two rows, as merged cells make. `Time` above `start` is start; `Age` above `(months)` is both."""
     return [
         below if below == above or columns.find([below]) else f"{above} {below}".strip()
-        for above, below in zip(upper, lower, strict=True)
+        for above, below in zip_longest(upper, lower, fillvalue="")
     ]
 
 

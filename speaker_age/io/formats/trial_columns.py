@@ -1,6 +1,5 @@
 """Which column of a trial list or score file is which: by its header, or else by what the columns hold."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -10,8 +9,7 @@ import numpy as np
 from speaker_age.errors import DataError, examples
 from speaker_age.io.formats.columns import Rows, quote
 from speaker_age.io.formats.names import Texts
-from speaker_age.io.formats.score_column import MINUS
-from speaker_age.io.formats.sheets import Sheet
+from speaker_age.io.formats.sheets import FLOAT, Sheet
 from speaker_age.io.formats.titles import Columns, title_words
 
 LABEL_WORDS = {"target": 1, "tgt": 1, "true": 1, "genuine": 1}
@@ -20,7 +18,6 @@ LABELS = LABEL_WORDS | {"1": 1, "0": 0}
 # In a column that can only hold labels, these are no ids or scores.
 SURE_LABELS = LABELS | dict.fromkeys(("1.0", "yes", "y", "same", "mated", "client"), 1)
 SURE_LABELS |= dict.fromkeys(("0.0", "-1", "no", "n", "different", "non-mated", "nonmated", "non target"), 0)
-NUMBER = re.compile(rb"([-+]|%s)?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?|nan)" % MINUS, re.IGNORECASE)
 
 SCORE_TITLES = (
     "sc scores llr log_lr log_likelihood_ratio | similarity similarity_score match_score verification_score cosine "
@@ -69,7 +66,7 @@ def _is_header(found: Collection[str], cells: Sequence[str], separator: str) -> 
         return sum(map(bool, cells)) == 2
     if "test" not in found or not {"model", "claimed_id"} & set(found):
         return False
-    if any(NUMBER.fullmatch(cell.encode()) for cell in cells):
+    if any(FLOAT.fullmatch(cell) for cell in cells):
         return False
     has_label = any(cell.lower() in LABELS for cell in cells)
     if cells[0][-1:].isdigit():
@@ -82,7 +79,7 @@ def _refuse_trials_above(sheet: Sheet) -> None:
     for line, cells in enumerate(sheet.above, 1):
         if sum(map(bool, cells)) == sum(map(bool, sheet.titles)):
             named = {name: cells[place] for name, place in sheet.places.items() if place < len(cells)}
-            if NUMBER.fullmatch(named.get("score", "").encode()) or named.get("label", "").lower() in LABELS:
+            if FLOAT.fullmatch(named.get("score", "")) or named.get("label", "").lower() in LABELS:
                 raise DataError(
                     f"{sheet.path}: line {line}: a trial stands above the header, line {len(sheet.above) + 1}; "
                     "move the header to the top"
@@ -136,7 +133,7 @@ class TrialColumns:
 
     def _nearest_layout(self, columns: Sequence[Texts], scored: bool) -> str:
         first = [column[0] for column in columns if column[0]]
-        holds_value = any(NUMBER.fullmatch(field) or field.decode().lower() in LABELS for field in first)
+        holds_value = any(FLOAT.fullmatch(field.decode()) or field.decode().lower() in LABELS for field in first)
         if len(first) > 3 or (len(first) == 3 and not holds_value and len(columns[0]) > 1):
             raise self.rows.error(
                 0,
@@ -164,7 +161,7 @@ def _rows_that_fit(layout: str, columns: Sequence[Texts], scored: bool) -> int:
         spellings = {*LABELS, "-1", "0.0", "1.0"} if "score" in names else LABELS
         count = _leading((label.decode().lower() in spellings for label in labels), count)
     if "score" in names:
-        count = _leading(map(NUMBER.fullmatch, columns[names.index("score")][:count].tolist()), count)
+        count = _leading(map(FLOAT.fullmatch, map(bytes.decode, columns[names.index("score")][:count].tolist())), count)
     return count
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
@@ -12,12 +11,13 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, examples
+from speaker_age.io.formats.sheets import FLOAT, MINUS
 from speaker_age.io.formats.text import read_lines
 from speaker_age.io.formats.titles import column_name, list_titles
 
 ID_TITLES = ("id", "utt", "uttid", "utterance", "utteranceid", "key", "filename", "file", "path", "name")  # best first
-NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-NUMBERED = re.compile(r"(\D*)\d+\W*")  # the title of a dimension, such as 7 or emb_7
+VECTOR_TITLES = {"embedding", "vector", "xvector"}  # of a column whose cells hold whole vectors
+NUMBERED = re.compile(r"(\D*)(\d{1,9})\W*")  # the title of a dimension, such as 7 or emb_7
 GIVE_IDS = "give a list of their ids, in the order of the rows, with --ids"
 
 
@@ -31,13 +31,13 @@ class _Layout:
 def holds_rows(path: Path) -> bool:
     """Whether a line near the top has two numbers as fields of their own, which no line of an scp has."""
     lines = (re.split(r'[\s,;\[\]"]+', line) for _, line in islice(read_lines(path), 5) if not line.endswith("|"))
-    return any(all(map(NUMBER.fullmatch, pair)) for fields in lines for pair in pairwise(fields))
+    return any(all(map(FLOAT.fullmatch, pair)) for fields in lines for pair in pairwise(fields))
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     separator = None
     for number, line in read_lines(path):
-        if not line.strip(" \t,;") or line.startswith("# "):
+        if not line.strip(" \t,;") or line.startswith(("# ", "sep=")):
             continue
         separator = separator or next((mark for mark in "\t;," if mark in line), " ")
         try:
@@ -55,16 +55,19 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 
 def _is_word(cell: str) -> bool:
-    return bool(cell) and not NUMBER.fullmatch(re.split(r"[\s,]+", cell.strip("[] "))[-1])
+    return bool(cell) and not FLOAT.fullmatch(re.split(r"[\s,]+", cell.strip("[] "))[-1])
 
 
 def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _Layout:
-    stems = [match[1] if (match := NUMBERED.fullmatch(title)) else None for title in titles]
+    numbered: dict[str, list[tuple[int, int]]] = {}  # the number and place of each title, by its stem
+    for place, title in enumerate(titles):
+        if match := NUMBERED.fullmatch(title):
+            numbered.setdefault(match[1], []).append((int(match[2]), place))
     names = [column_name(title) for title in titles]
-    if numbered := Counter(stem for stem in stems if stem is not None):
-        dimensions = [place for place, stem in enumerate(stems) if stem == numbered.most_common(1)[0][0]]
+    if numbered and VECTOR_TITLES.isdisjoint(names):
+        dimensions = [place for _, place in sorted(max(numbered.values(), key=len))]
     else:
-        dimensions = [place for place, name in enumerate(names) if name in ("embedding", "vector", "xvector")][:1]
+        dimensions = [place for place, name in enumerate(names) if name in VECTOR_TITLES][:1]
     if not dimensions:
         raise DataError(
             f"{path}: cannot tell which columns hold the vectors; {list_titles(titles)}. Write a first line that "
@@ -83,7 +86,7 @@ def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _L
 
 def _layout_by_cells(cells: Sequence[str], has_ids: bool) -> _Layout:
     """An id may be a whole number, as a row's index is, but not a fraction."""
-    is_number = bool(NUMBER.fullmatch(cells[0]))
+    is_number = bool(FLOAT.fullmatch(cells[0]))
     is_index = cells[0].isdigit() and not any(cell.lstrip("-").isdigit() for cell in cells[1:])
     starts_with_id = not is_number or (is_index if has_ids else cells[0].isdigit())
     return _Layout(len(cells), 0 if starts_with_id else None, range(starts_with_id, len(cells)))
@@ -93,7 +96,7 @@ def _vector(cells: Sequence[str]) -> Floats:
     """One cell may hold a whole vector, as Python prints a list."""
     if len(cells) == 1:
         return np.array(re.findall(r"[^\s,\[\]]+", cells[0]), float)
-    return np.array([cell.replace(",", ".") for cell in cells], float)
+    return np.array([cell.replace(",", ".").replace(MINUS, "-") for cell in cells], float)
 
 
 def read_vector_rows(path: Path, ids: Sequence[str] | None, has_labels: bool) -> Iterator[tuple[str, Floats]]:
@@ -116,7 +119,7 @@ def read_vector_rows(path: Path, ids: Sequence[str] | None, has_labels: bool) ->
         try:
             vector = _vector([cells[place] for place in layout.dimensions])
         except ValueError as error:
-            raise DataError(f"{path}: line {line}: {str(error)[:120]}") from None
+            raise DataError(f"{path}: line {line}: {str(error)[:120]}; a row is an id and its numbers") from None
         if layout.id_place is not None:
             yield cells[layout.id_place], vector
         elif ids and count <= len(ids):

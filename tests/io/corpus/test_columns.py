@@ -90,6 +90,9 @@ def test_the_ways_to_write_an_age(prepare, titles, cells, options):
         ("Anfang,Ende", "1,3", "the column Anfang could be the start"),
         ("start,speech_end", "1,3", "the column speech_end could be the end"),
         ("Zeitmarke", "00:00:02.5", "could be the start"),
+        ("startpos,endpos", "1,3", "the column endpos could be the end"),
+        ("time", "00:00:02.5", "could be the start"),
+        ("time", "1103968800", "could be the date"),
         ("segment", "1.5-3", "could be the start"),
         ("duration", "3", "duration is 3 s, but the file lasts 8 s"),
         ("start,end,duration", "1,3,8", "2 s apart, but duration is 8 s"),
@@ -282,6 +285,7 @@ def test_a_log_of_distances_is_refused_until_it_is_negated(tmp_path, run):
     [
         ("score,is_fraud", "1,yes", "could be the label"),
         ("score,timestamp", "1,2021-03-04", "could be the date"),
+        ("score,template_updated", "1,2018-03-04", "could be the enrolment_date"),
         ("llr,sc", "1,2", "could be the score"),
     ],
 )

@@ -24,6 +24,7 @@ def test_names_are_safe_and_clash_with_nothing(title, name):
     ("cells", "values"),
     [
         (["12,5", "\N{MINUS SIGN}3", "1,250", "NA", "None"], ["12.5", "-3", "1.250"]),
+        (["Tape", "tape", "tape", "#REF!"], ["tape", "tape"]),
         (["1,250", "7"], ["1,250", "7"]),
         (["reel  to\nreel", "none", "?", "1,5"], ["reel to reel", "none", "1,5"]),
     ],
