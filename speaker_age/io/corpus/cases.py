@@ -11,8 +11,9 @@ from speaker_age.errors import DataError, raise_problems
 from speaker_age.io.audio.spans import Span, read_spans
 from speaker_age.io.corpus import manifest
 from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader, file_seconds
-from speaker_age.io.corpus.user_table import Grid, Table, open_sheet
+from speaker_age.io.corpus.user_table import Table
 from speaker_age.io.digests import file_sha256, file_state
+from speaker_age.io.formats.grid import Grid, open_sheet
 from speaker_age.io.formats.titles import Choices, Columns
 from speaker_age.systems.casework.case import SIDES, Case, Recording
 
@@ -81,7 +82,7 @@ def _read_rows(path: Path, channel: str | None, choices: Choices, date_order: st
             rows.append(row | {"line": line, "cells": cells, "span": replace(span, channel=span.channel or channel)})
         except DataError as error:
             problems.append(f"line {line}: {error}")
-    raise_problems([f"{path}: {problem}" for problem in problems], table.advice())
+    raise_problems([f"{path}: {problem}" for problem in problems])
     return rows
 
 

@@ -1,13 +1,13 @@
 """Dates as people and spreadsheets write them, as fractional years. A whole column tells how to read 01/02/2003."""
 
-import calendar
 import datetime
 import re
 import time
 from collections.abc import Collection, Iterable, Mapping
 
+from speaker_age.checks import YEARS, as_year
 from speaker_age.errors import DataError
-from speaker_age.io.corpus.values import NUMBER, YEARS, is_unknown
+from speaker_age.io.corpus.values import NUMBER, is_unknown
 from speaker_age.io.formats.text import SERIAL_ZERO
 
 DAY_FIRST, MONTH_FIRST = ORDERS = ("day-first", "month-first")
@@ -45,13 +45,9 @@ class OrderUnknown(DataError):
     """The fault of a whole column, so it is named once."""
 
 
-def _as_year(date: datetime.date) -> float:
-    return date.year + (date.timetuple().tm_yday - 1) / (365 + calendar.isleap(date.year))
-
-
 def end_of_today() -> float:
     """In years. A day's grace covers every time zone."""
-    return _as_year(datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(1))
+    return as_year(datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(1))
 
 
 def parse_date(text: str) -> float:
@@ -135,7 +131,7 @@ class DateColumn:
                 raise
             order = f", written {self.order}" if self.order and TWO_WAYS.fullmatch(_plain(text)) else ""
             raise DataError(f"{text[:80]!r} is not {EXPECTED}{order}") from None
-        return _as_year(date)
+        return as_year(date)
 
     def _date(self, text: str, number: float) -> datetime.date:
         plain = _plain(text)

@@ -9,7 +9,7 @@ from typing import Any
 from speaker_age import limits
 from speaker_age.errors import DataError, blame, raise_problems
 from speaker_age.io.audio.sources import resolve_sources
-from speaker_age.io.corpus.user_table import Grid
+from speaker_age.io.formats.grid import Grid
 from speaker_age.io.formats.text import text_blocks
 
 Entry = dict[str, Any]

@@ -17,7 +17,8 @@ from speaker_age.io.corpus.covariates import shared_covariates
 from speaker_age.io.corpus.dates import OrderUnknown
 from speaker_age.io.corpus.json_lines import read_json_lines
 from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader
-from speaker_age.io.corpus.user_table import COVARIATE, TIMES, Grid, Table, open_sheet, require_columns
+from speaker_age.io.corpus.user_table import COVARIATE, TIMES, Table
+from speaker_age.io.formats.grid import Grid, open_sheet, require_columns
 from speaker_age.io.formats.titles import Choices, Columns, list_titles
 from speaker_age.protocol.labels import DataDir
 
@@ -271,7 +272,7 @@ def read_manifest(
             rows[index] = _with_age(row, has_roles)
         except DataError as error:
             problems.append(f"line {row.line}: {error}")
-    raise_problems([f"{path}: {problem}" for problem in problems], table.advice())
+    raise_problems([f"{path}: {problem}" for problem in problems])
     return rows
 
 

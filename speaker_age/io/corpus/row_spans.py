@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from speaker_age.errors import DataError
@@ -10,7 +11,7 @@ from speaker_age.io.audio.sources import check_listable
 from speaker_age.io.audio.spans import Span, check_spans
 from speaker_age.io.corpus import values
 from speaker_age.io.corpus.units import last_digit
-from speaker_age.io.corpus.user_table import COVARIATE, TIMES, Table, column_option
+from speaker_age.io.corpus.user_table import TIMES, Table, if_only_a_fact
 
 
 def _time_titles(*words: str) -> str:
@@ -43,11 +44,18 @@ class SpanReader:
     def read(self, cells: Mapping[str, str]) -> Span:
         source, channel = self._locate(cells["path"]), cells.get("channel", "")
         start, end = values.parse_times(
-            cells.get("start", ""), cells.get("end", ""), self.parsers["start"], self.parsers["end"]
+            cells.get("start", ""), cells.get("end", ""), partial(self._parse, "start"), partial(self._parse, "end")
         )
         if not values.is_unknown(cells.get("duration", "")):
             end = self._end_by_duration(cells, source, start, end)
         return Span(source, start, end, None if values.is_unknown(channel) else values.parse_channel(channel))
+
+    def _parse(self, name: str, text: str) -> float:
+        try:
+            return self.parsers[name](text)
+        except DataError as error:
+            title = self.table.titles[name]
+            raise DataError(f"{title}: {error}. {if_only_a_fact(title)}") from None
 
     def _locate(self, text: str) -> str:
         if not text:
@@ -63,8 +71,7 @@ class SpanReader:
         has_start = not values.is_unknown(cells.get("start", ""))
         if not has_start and end is None and values.NUMBER.fullmatch(text) and not self._is_time(text):
             return None  # a count of samples, or -1 for unknown, names no part of the file
-        duration, rounding = self.parsers["duration"](text), last_digit(text, self.parsers["duration"])
-        otherwise = f"If {title} is only a fact about the recording, give {column_option(COVARIATE + title)}"
+        duration, rounding = self._parse("duration", text), last_digit(text, self.parsers["duration"])
         if end is not None:
             # Whole numbers of a start and an end are chosen places, but decimals may have been rounded.
             rounding += sum(
@@ -74,7 +81,8 @@ class SpanReader:
             )
             if abs(start + duration - end) >= rounding:
                 raise DataError(
-                    f"the start and end are {end - start:g} s apart, but {title} is {duration:g} s. {otherwise}"
+                    f"the start and end are {end - start:g} s apart, but {title} is {duration:g} s. "
+                    f"{if_only_a_fact(title)}"
                 )
             return end
         if has_start:
@@ -84,7 +92,7 @@ class SpanReader:
         if duration + rounding + LENGTH_SLACK < (seconds := self._length(source)):
             raise DataError(
                 f"{title} is {duration:g} s, but the file lasts {seconds:g} s, and no start says which part is meant. "
-                f"Add a column start. {otherwise}"
+                f"Add a column start. {if_only_a_fact(title)}"
             )
         return None
 

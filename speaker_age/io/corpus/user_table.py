@@ -1,27 +1,22 @@
 """A user's manifest, case or log, by column. Each column is used, kept as a covariate, or refused."""
 
-import datetime
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from speaker_age.errors import DataError, blame, examples, log, raise_problems
 from speaker_age.io.corpus import other_columns, units, values
 from speaker_age.io.corpus.covariates import covariate_name, covariate_values
 from speaker_age.io.corpus.dates import date_columns
-from speaker_age.io.formats.sheets import Sheet, ambiguous_numbers
-from speaker_age.io.formats.text import SERIAL_ZERO
+from speaker_age.io.formats.grid import Grid, with_stand_ins
+from speaker_age.io.formats.sheets import ambiguous_numbers
 from speaker_age.io.formats.titles import (
     MEASURED,
     SECONDS_IN,
     UNIT_WORDS,
     Columns,
     column_name,
-    lacking,
-    list_titles,
     places_of,
     split_unit,
     title_words,
@@ -36,72 +31,14 @@ JUDGED_BY_TITLE = ("score", "label")  # several scores may stand side by side, a
 SPAN_OF_TIME = re.compile(r"\b(hours|days|weeks|months|since)\b")
 
 
-def require_columns(path: Path, titles: Sequence[str], columns: Columns, required: Sequence[str]) -> None:
-    """Refuse a header that lacks a title that the user names, or a column that is required."""
-    for title in columns.choices.named:
-        if not places_of(title, _with_stand_ins(titles)):
-            raise DataError(f"{path}: --column names {title}, but no column has that title; {list_titles(titles)}")
-    if missing := lacking(required, columns.find(titles)):
-        options = " ".join(f"--column {names.split()[0]}=TITLE" for names in missing)
-        raise DataError(
-            f"{path}: no column is called {', and none '.join(missing)}; {list_titles(titles)}. Say which it is, with "
-            f"{options}. If that is no header, add one"
-        )
-
-
-def open_sheet(path: Path, columns: Columns, required: Sequence[str], json_ok: bool = False) -> Sheet:
-    """A table whose header has the required columns."""
-    sheet = Sheet(path, replace(columns, is_header=lambda found, *_: not lacking(required, found)), json_ok)
-    if not sheet.top:
-        raise DataError(f"{path}: the file is empty")
-    if not sheet.is_json:
-        require_columns(path, sheet.titles or sheet.likeliest_header(columns), columns, required)
-        if not sheet.titles:
-            raise DataError(f"{path}: no line is a header; add one that names {' and '.join(required)}")
-    return sheet
-
-
-def _with_stand_ins(titles: Sequence[str]) -> list[str]:
-    return [title or f"column {number}" for number, title in enumerate(titles, 1)]
-
-
-def column_option(choice: str) -> str:
+def _column_option(choice: str) -> str:
     """As the user would type it."""
     return f"--column {shlex.quote(choice)}"
 
 
-@dataclass(frozen=True)
-class Grid:
-    """The cells of a file, before its columns have a meaning."""
-
-    path: Path
-    titles: Sequence[str]
-    cells: Sequence[Sequence[str]]  # by column
-    line: Callable[[int], int]  # of a row
-    above: Sequence[Sequence[str]] = ()  # the cells of each line above the header
-    decimal_comma: bool = False
-    serial_zero: datetime.date = SERIAL_ZERO
-
-    @classmethod
-    def of_sheet(cls, sheet: Sheet, cells: Sequence[Sequence[str]], line: Callable[[int], int]) -> "Grid":
-        titles = sheet.titles[: sheet.width]
-        return cls(sheet.path, titles, cells, line, sheet.above, sheet.separator == ";", sheet.source.serial_zero)
-
-    @classmethod
-    def read(cls, sheet: Sheet, most_rows: int, problems: list[str]) -> "Grid":
-        """Rows that don't fit the header go to `problems`."""
-        lines: list[int] = []
-        cells: list[list[str]] = [[] for _ in range(sheet.width)]
-        for block in sheet.blocks:
-            for line, row in sheet.records(*block, problems.append):
-                lines.append(line)
-                if len(lines) + len(problems) > most_rows:
-                    raise DataError(f"{sheet.path}: more rows than the limit of {most_rows}")
-                for column, cell in zip(cells, row, strict=True):
-                    column.append(cell)
-        if not lines:
-            raise_problems([f"{sheet.path}: {problem}" for problem in problems or ["no rows below the header"]])
-        return cls.of_sheet(sheet, cells, lines.__getitem__)
+def if_only_a_fact(title: str) -> str:
+    """The way past a refusal, for a column that is not what it seemed."""
+    return f"If {title} is only a fact about the recording, give {_column_option(COVARIATE + title)}"
 
 
 class Table:
@@ -112,7 +49,7 @@ class Table:
 
     def __init__(self, grid: Grid, columns: Columns, idle: Collection[str] = ()) -> None:
         self.grid, self.path, self._columns, self._idle = grid, grid.path, columns, idle
-        self._all_titles = _with_stand_ins(grid.titles)
+        self._all_titles = with_stand_ins(grid.titles)
         self._places: dict[str, int] = {}
         self._rivals: dict[int, str] = {}
         for name, ranked in columns.candidates(grid.titles).items():
@@ -166,9 +103,8 @@ class Table:
         first = {place: cells[0] for place, cells in enumerate(self.grid.cells) if cells and cells[0]}
         kinds = {place: other_columns.kind_of(cell) for place, cell in first.items() if place in self._places.values()}
         for line, cells in enumerate(self.grid.above, 1):
-            theirs = {place: other_columns.kind_of(cell) for place, cell in enumerate(cells) if cell and place in kinds}
-            is_alike = theirs.items() <= kinds.items() and 2 * len(theirs) > len(kinds)
-            if is_alike and set(theirs.values()) - {"words"}:
+            alike = [kinds[n] for n, cell in enumerate(cells) if cell and other_columns.kind_of(cell) == kinds.get(n)]
+            if 2 * len(alike) > len(kinds) and set(alike) != {"words"}:
                 raise DataError(
                     f"{self.path}: line {line}: a row stands above the header, line {len(self.grid.above) + 1}; "
                     "move the header to the top"
@@ -189,32 +125,36 @@ class Table:
 
     def _doubt(self, place: int) -> str:
         """Why another column cannot be taken for a covariate, or nothing if it can."""
-        title, cells, chosen = self._all_titles[place], self.grid.cells[place], self._columns.choices.titles
-        otherwise = f"If it is only a fact about the recording, give {column_option(COVARIATE + title)}"
+        title, cells = self._all_titles[place], self.grid.cells[place]
+        if place in self._rivals:
+            return "" if self._rivals[place] in self._idle else self._disagreement(self._rivals[place], place)
         if other_columns.chooses_rows(title, cells):
-            return f"the column {title} seems to say which rows to use; remove the rows that are not meant. {otherwise}"
-        names = [self._rivals[place]] if place in self._rivals else other_columns.could_be(title, cells, self.cells)
-        for name in names:
-            if name not in self._columns.titles or name in self._idle or (name in chosen and place not in self._rivals):
+            return f"the column {title} seems to say which rows to use; remove the others. {if_only_a_fact(title)}"
+        settled = {*self._idle, *self._columns.choices.titles}
+        for name in other_columns.could_be(title, cells, self.cells):
+            if name not in self._columns.titles or name in settled:
                 continue
             if name not in self.cells:
-                option = column_option(f"{name}={title}")
-                return f"the column {title} could be the {name}. If it is, give {option}. {otherwise}"
-            if place not in self._rivals and column_name(title) in VAGUE_TITLES:
-                continue
-            if name in JUDGED_BY_TITLE and place not in self._rivals:
-                continue
-            rivals = f"more than one column could be the {name}: {self.titles[name]}, {title}"
-            cure = f"choose with --column {name}=TITLE" if title != self.titles[name] else "rename one"
-            if name in JUDGED_BY_TITLE:
-                return f"{rivals}; {cure}"
-            if (row := other_columns.first_disagreement(name, self.cells[name], cells)) is not None:
-                if name == "side":
-                    return (
-                        f"line {self.grid.line(row)}: the column {title} names a second person on one side. {otherwise}"
-                    )
-                return f"{rivals}. They disagree on line {self.grid.line(row)}; {cure}"
+                option = _column_option(f"{name}={title}")
+                return f"the column {title} could be the {name}. If it is, give {option}. {if_only_a_fact(title)}"
+            is_rival = name not in JUDGED_BY_TITLE and column_name(title) not in VAGUE_TITLES
+            if is_rival and (doubt := self._disagreement(name, place)):
+                return doubt
         return ""
+
+    def _disagreement(self, name: str, place: int) -> str:
+        """Why the column at `place` cannot stand beside the one that is read as `name`, or nothing if it can."""
+        title = self._all_titles[place]
+        rivals = f"more than one column could be the {name}: {self.titles[name]}, {title}"
+        cure = f"choose with --column {name}=TITLE" if title != self.titles[name] else "rename one"
+        if name in JUDGED_BY_TITLE:
+            return f"{rivals}; {cure}"
+        if (row := other_columns.first_disagreement(name, self.cells[name], self.grid.cells[place])) is None:
+            return ""
+        line = self.grid.line(row)
+        if name == "side" and place not in self._rivals:
+            return f"line {line}: the column {title} names a second person on one side. {if_only_a_fact(title)}"
+        return f"{rivals}. They disagree on line {line}; {cure}"
 
     def refuse_unknown_figures(self) -> None:
         """Where one misread span changes the answer, no number or time is taken to be harmless."""
@@ -225,20 +165,10 @@ class Table:
         raise_problems(
             [
                 f"{self.path}: the column {title} holds numbers or times, which could say what audio or date is "
-                f"meant. Say which column it is, as with {column_option(f'start={title}')}, or give "
-                f"{column_option(f'ignore:{title}')}"
+                f"meant. Say which column it is, as with {_column_option(f'start={title}')}, or give "
+                f"{_column_option(f'ignore:{title}')}"
                 for title in titles
             ]
-        )
-
-    def advice(self) -> str:
-        """For a list of bad rows, whose cause may be a title that was taken wrongly."""
-        taken = [(name, self.titles[name]) for name in TIMES if name in self.titles and name not in self._idle]
-        return "\n".join(
-            f"The column {title} is read as the {name} in the recording. If it is not, give "
-            f"{column_option(COVARIATE + title)}"
-            for name, title in taken
-            if column_name(title) != name and name not in self._columns.choices.titles
         )
 
     def records(self) -> Iterator[tuple[int, dict[str, str]]]:
@@ -283,7 +213,7 @@ class Table:
                 example = f"{name}({'years' if name == 'age' else '16 kHz' if 'sample' in unit else 's'})"
                 raise DataError(
                     f"{self.path}: the column {self.titles[name]}: {error}. Give its unit, as in "
-                    f"{column_option(f'{example}={self.titles[name]}')}"
+                    f"{_column_option(f'{example}={self.titles[name]}')}"
                 ) from None
         large = [name for name in TIMES if name in stated and {"start", "end"} & self.cells.keys()]
         large += ["age"] if stated["age"].startswith("day") else []

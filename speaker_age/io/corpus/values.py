@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from speaker_age import limits
+from speaker_age.checks import YEARS
 from speaker_age.errors import DataError
 
 UNKNOWN = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "-", "?"})
@@ -20,7 +21,6 @@ AGE_BAND = re.compile(
 ROLES = ("ageing", "impostor", "cohort", "background")
 ROLE_SPELLINGS = {role: role for role in ROLES} | {"aging": "ageing", "imposter": "impostor"}
 FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y"), True) | dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
-YEARS = range(1800, 2200)
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 CLOCK = re.compile(r"\d{1,4}(:[0-5]\d){1,2}([.,]\d{1,9})?", re.ASCII)  # 1:02:03.5, or 62:03.5
 

@@ -10,8 +10,9 @@ from speaker_age import limits
 from speaker_age.arrays import Bools, Floats
 from speaker_age.errors import DataError, raise_problems
 from speaker_age.io.corpus import manifest, values
-from speaker_age.io.corpus.user_table import Grid, Table, open_sheet
+from speaker_age.io.corpus.user_table import Table
 from speaker_age.io.formats.columns import Rows
+from speaker_age.io.formats.grid import Grid, open_sheet
 from speaker_age.io.formats.names import NameColumn
 from speaker_age.io.formats.score_column import ScoreColumn
 from speaker_age.io.formats.titles import Choices, Columns

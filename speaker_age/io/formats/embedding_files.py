@@ -37,6 +37,7 @@ class EmbeddingFile:
             if ids_path and (self._kaldi or is_npz(self._file)):
                 raise DataError(f"{self._file}: names its own vectors, so leave out --ids")
             self.digest = self._kaldi.digest if self._kaldi else file_digest(self._file)
+        self.arks = self._kaldi.arks if self._kaldi else []  # those that an scp names
         if self._ids is not None:
             self.digest = digest_of([self.digest, self._ids])
 

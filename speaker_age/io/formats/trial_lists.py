@@ -13,7 +13,15 @@ from speaker_age.io.formats.columns import Rows, quote
 from speaker_age.io.formats.names import NameColumn, Texts, compact
 from speaker_age.io.formats.score_column import ScoreColumn
 from speaker_age.io.formats.titles import list_titles
-from speaker_age.io.formats.trial_columns import ADD_HEADER, LABEL_WORDS, LABELS, SURE_LABELS, Block, TrialColumns
+from speaker_age.io.formats.trial_columns import (
+    ADD_HEADER,
+    LABEL_WORDS,
+    LABELS,
+    SURE_LABELS,
+    Block,
+    TrialColumns,
+    names_distances,
+)
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import Trials
 
@@ -186,7 +194,8 @@ def read_score_text(path: Path, infinite: bool = False, is_key: bool = False, la
     trials = listed.finish()
     if labelled:
         _require_labels(table, trials)
-    return Scores(trials if is_key else replace(trials, is_target=None), values)
+    is_distance = names_distances(table.rows.sheet.found_titles().get("score", ""))
+    return Scores(trials if is_key else replace(trials, is_target=None), values, is_distance=is_distance)
 
 
 def format_trials(trials: Trials) -> str:

@@ -102,7 +102,7 @@ def test_the_ways_to_write_an_age(prepare, titles, cells, options):
         ("track", "2", "could be the channel"),
         ("Aufnahme", "25.12.2004", "could be the date"),
         ("age_at_interview", "40", "could be the age"),
-        ("from,to", "5551234,5559876", "The column from is read as the start"),
+        ("from,to", "5551234,5559876", "from: the time 5551234 is not between"),
     ],
 )
 def test_a_column_that_could_matter_is_refused_and_the_cure_works(prepare, titles, cells, cause):
@@ -112,6 +112,8 @@ def test_a_column_that_could_matter_is_refused_and_the_cure_works(prepare, title
     harmless = [word for offer in offers if offer[1].startswith("covariate:") for word in offer]
     if titles.startswith("Start (samples)"):
         harmless = [*offers[0], "--column", "end(s)=end"]
+    if titles == "from,to":
+        harmless += ["--column", "covariate:to"]
     assert prepare(one_row(titles, cells), *(harmless or offers[0])).utt2spk == {"a": "s"}
 
 

@@ -46,3 +46,23 @@ def test_tables_are_read_digested_and_copied(tmp_path, run):
     run("subset-data", "--min-recordings", 2, folder, tmp_path / "part")
     copied = contents(tmp_path / "part")
     assert (copied["utt2lang"], copied["utt2column_lapse"]) == ("a en\n", "a 1.5\n")
+
+
+def test_a_simulated_corpus_keeps_what_holds_for_each_speaker(tmp_path, run):
+    counts = ["--num-ageing", 1, "--num-impostors", 1, "--num-cohort", 1]
+    seconds = ["--first-seconds", 2, "--later-seconds", 3, "--background-seconds", 3]
+    run("synthesise-corpus", *counts, "--num-background", 1, *seconds, tmp_path / "voices")
+    run("prepare-data", tmp_path / "voices/manifest.csv", tmp_path / "data")
+    speakers = read_data_dir(tmp_path / "data").utt2spk
+    write_tables(
+        tmp_path / "data",
+        utt2side="".join(f"{name} {'AB'['-f' in speaker]}\n" for name, speaker in speakers.items()),
+        utt2take="".join(f"{name} {name}\n" for name in speakers),
+    )
+    seconds = ["--first-seconds", 1, "--later-seconds", 1, "--other-seconds", 2, "--test-seconds", 1]
+    run("simulate-ageing", *counts, *seconds, tmp_path / "data", tmp_path / "aged")
+    run("prepare-data", tmp_path / "aged/manifest.csv", tmp_path / "aged-data")
+    aged = read_data_dir(tmp_path / "aged-data")
+    assert aged.covariates["side"] == {name: "AB"["-f" in speaker] for name, speaker in aged.utt2spk.items()}
+    assert aged.covariates["simulated"] == dict.fromkeys(aged.utt2spk, "1")
+    assert not any(name.startswith("ageing") for name in aged.covariates["take"])

@@ -283,3 +283,37 @@ def test_subset_data_refusals(data, run):
     run("subset-data", data, "copy")
     assert "also an input" in run("subset-data", "--gender", "m", "copy", "data/../copy", status=1).stderr
     assert len(read_data_dir(data.parent / "copy").utt2spk) == 5
+
+
+def test_a_listed_id_that_is_spelled_otherwise_is_refused(data, run, tmp_path):
+    (tmp_path / "list").write_text("A1.wav\nb1\n")
+    assert "A1.wav for a1" in run("subset-data", "--utts", tmp_path / "list", data, "none", status=1).stderr
+
+
+def test_dates_and_ages_that_clash_are_named_before_any_work(run, tmp_path):
+    (tmp_path / "m.csv").write_text("id,speaker,age,date\na,s,30,2000\nb,s,42,2002\nc,s,44,\n")
+    refusal = run("prepare-data", "--no-audio", tmp_path / "m.csv", tmp_path / "new", status=1).stderr
+    assert "m.csv" in refusal and not (tmp_path / "new").exists()
+    folder = write_tables(
+        tmp_path / "own", utt2spk="a s\nb s\nc s\n", utt2age="a 30\nb 42\nc 44\n", utt2date="a 2000\nb 2002\n"
+    )
+    assert refusal.rpartition("m.csv")[2] in run("validate-data", "--no-audio", folder, status=1).stderr
+
+
+def test_validate_data_takes_a_rate_and_a_channel(run, tmp_path):
+    call = write_audio(tmp_path / "call.wav", np.c_[noise(seed=1), noise(seed=2)])
+    folder = write_tables(tmp_path / "own", wav_scp=f"a {call}\n", utt2spk="a s\n")
+    run("validate-data", "--channel", "B", folder)
+    assert "channel" in run("validate-data", "--channel", 3, folder, status=1).stderr
+    assert "8000" in run("validate-data", "--channel", "B", "--sample-rate", 16000, folder, status=1).stderr
+
+
+def test_subset_data_runs_a_command_only_if_allowed(run, tmp_path):
+    audio = write_audio(tmp_path / "a.wav")
+    scp, parts = f"p cat {audio} |\nq {audio}\n", "a p q\n"
+    folder = write_tables(tmp_path / "own", wav_scp=scp, utt2parts=parts, utt2spk="a s\n", times="a 1.25 1.75\n")
+    words = ("--times", folder / "times", folder, tmp_path / "part")
+    assert "--allow-pipes" in run("subset-data", *words, status=1).stderr
+    run("subset-data", "--allow-pipes", *words)
+    ((span,),) = (each.spans for each in read_utterances(read_data_dir(tmp_path / "part")))
+    assert (span.source, span.start, span.end) == (str(audio), 0.25, 0.75)

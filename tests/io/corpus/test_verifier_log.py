@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from input_files import contents
 
+from speaker_age.io.formats.trial_lists import read_score_text
+
 LOG = """User ID,Timestamp,Enrolled On,Score,Label,Sex,DOB,Decision
 Ann Lee,2010-07-02 09:00,2000-07-02,1.5,genuine,F,1960-07-02,accept
 Ann Lee,2012-07-02 09:00,2000-07-02,-2,impostor,,,reject
@@ -82,3 +84,9 @@ def test_the_only_copy_of_a_rotated_log_is_not_replaced(tmp_path, run):
     (tmp_path / "a.csv").unlink()
     assert "is gone" in run("import-log", tmp_path / "b.csv", tmp_path / "data", status=1).stderr
     assert contents(tmp_path / "data") == before
+
+
+def test_a_score_file_says_when_it_holds_distances(tmp_path):
+    for title in ("score", "cosine_distance"):
+        (tmp_path / "scores").write_text(f"model test {title}\nm t 0.25\n")
+        assert read_score_text(tmp_path / "scores").is_distance == (title != "score")

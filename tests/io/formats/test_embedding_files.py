@@ -1,8 +1,10 @@
 import gzip
 import io
+import json
 import pickle
 import zipfile
 
+import h5py
 import kaldi_native_io
 import numpy as np
 import pytest
@@ -183,3 +185,13 @@ def test_the_only_copy_of_an_exported_archive_is_not_replaced(run, imported, tmp
     np.savez(tmp_path / "y.npz", ids=IDS, embeddings=-MATRIX)
     run("import-embeddings", tmp_path / "y.npz", tmp_path / "other.h5")
     assert "is gone" in run("export-archive", tmp_path / "other.h5", tmp_path / "x.ark", status=1).stderr
+
+
+def test_archive_info_reads_the_content_unless_told_not_to(run, imported, tmp_path):
+    np.savez(tmp_path / "x.npz", ids=IDS, embeddings=MATRIX)
+    imported(tmp_path / "x.npz")
+    with h5py.File(tmp_path / "out.h5", "r+") as file:
+        file["vectors"][0, 0] += 1
+    assert "digest" in run("archive-info", tmp_path / "out.h5", status=1).stderr
+    info = json.loads(run("archive-info", "--no-verify", "--json", tmp_path / "out.h5").stdout)
+    assert info["datasets"]["vectors"] == [3, 5]

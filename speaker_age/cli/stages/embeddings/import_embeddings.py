@@ -40,8 +40,8 @@ from speaker_age.limits import MAX_EMBEDDING_DIM
 def command(vectors_path: Path, embeddings_path: Path, ids: Path | None, data: Path | None, name: str) -> None:
     labels = read_data_dir(data) if data else None
     file = EmbeddingFile(vectors_path, ids, has_labels=bool(labels))
-    path = file.path
-    output = plan_archive(embeddings_path, "embeddings", {"source": Source(path, file.digest), "data": labels})
+    path, source = file.path, Source(file.path, file.digest, next(iter(file.arks), None))
+    output = plan_archive(embeddings_path, "embeddings", {"source": source, "data": labels})
 
     keys: dict[str, str] = {}  # by id
     with output.write({}) as writer:
