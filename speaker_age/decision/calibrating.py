@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.bounding import bounded
-from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration, train_calibration
+from speaker_age.decision.bounding import bounded, elub
+from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration
 from speaker_age.decision.cross_validation import (
     Split,
     TrialSplits,
@@ -17,6 +18,7 @@ from speaker_age.decision.cross_validation import (
     fold_counts,
     margins_as_scores,
 )
+from speaker_age.decision.gains import log_losses, shown_gain
 from speaker_age.errors import DataError, examples
 from speaker_age.protocol.covariate_terms import CovariateTerms
 from speaker_age.protocol.flaws import Flaw, length_leak
@@ -43,6 +45,7 @@ class CalibrationSettings:
     prior: float = 0.5
     draws: int = 10
     seed: int = 0
+    select_terms: bool = False  # use the terms only where they show a gain over the score alone
 
     @property
     def covariates(self) -> list[str]:
@@ -61,26 +64,41 @@ class CalibrationSettings:
         return [{**terms, **own} for terms in draws]
 
     def fit(
-        self, values: Floats, is_target: Bools, draws: Sequence[Terms], train: Bools, with_elub: bool = False
-    ) -> Calibration:
-        return (train_calibration if with_elub else fit_calibration)(
-            values[train],
-            is_target[train],
-            [_of(terms, train) for terms in draws],
-            prior=self.prior,
-            curves=[name for name in LAPSE_CURVES if name in self.terms],
-            balance=bool(self.covariates),
-        )
+        self, scores: Scores, facts: TrialFacts | None, draws: Sequence[Terms], train: Bools
+    ) -> tuple[Calibration, Calibration]:
+        """On the `train` trials: the calibration with the terms, and the blind one. They are one if no term is used."""
+        values, is_target = scores.values[train], scores.trials.labels[train]
+        blind = fit_calibration(values, is_target, [{}], self.prior)
+        if not self.terms or not facts:
+            return blind, blind
+        draws, curves = [_of(terms, train) for terms in draws], [name for name in LAPSE_CURVES if name in self.terms]
+        informed = fit_calibration(values, is_target, draws, self.prior, curves, balance=bool(self.covariates))
+        if self.select_terms:
+            losses = np.mean([log_losses(informed.unbounded(values, terms), is_target) for terms in draws], axis=0)
+            savings = log_losses(blind.unbounded(values, {}), is_target) - losses
+            if not shown_gain(savings, _owners(facts, scores.trials.labels)[:, train]):
+                return blind, blind
+        return informed, blind
+
+
+def _owners(facts: TrialFacts, is_target: Bools) -> Ints:
+    """[2, N]: each trial's speakers. The labels decide which are one, and all unknown impostors count as one more."""
+    is_named = (facts.test_speaker >= 0) & (facts.test_speaker != facts.model_speaker)
+    impostors = np.where(is_named, facts.test_speaker, len(facts.speakers))
+    return np.array([facts.model_speaker, np.where(is_target, facts.model_speaker, impostors)])
 
 
 def train_calibrations(
     scores: Scores, facts: TrialFacts | None, origin: str, settings: CalibrationSettings
 ) -> Calibrations:
+    """For use on new trials, and so each within the ELUB of its own."""
     is_target = scores.trials.labels
     train = across_sessions(facts, is_target) if facts else np.ones(len(is_target), bool)
-    blind = informed = replace(settings, terms=()).fit(scores.values, is_target, [{}], train, with_elub=True)
-    if facts and settings.terms:
-        informed = settings.fit(scores.values, is_target, settings.draw(scores.trials, facts), train, with_elub=True)
+    draws = settings.draw(scores.trials, facts) if facts else [{}]
+    informed, blind = (
+        replace(fitted, bounds=elub(fitted.unbounded(scores.values, draws[0])[train], is_target[train]))
+        for fitted in settings.fit(scores, facts, draws, train)
+    )
     trained_on = {
         "origin": origin,
         "targets": int((train & is_target).sum()),
@@ -88,9 +106,8 @@ def train_calibrations(
         "target speakers": len(np.unique(facts.model_speaker[train & is_target])) if facts else None,
     }
     flaws = scores.flawed(length_leak(scores.trials, facts) if facts else []).flaws
-    return Calibrations(
-        informed, blind, trained_on, flaws, settings.covariate_terms(scores.trials, facts) if facts else []
-    )
+    covariates = settings.covariate_terms(scores.trials, facts) if facts and informed.ranges else []
+    return Calibrations(informed, blind, trained_on, flaws, covariates)
 
 
 def apply_calibrations(
@@ -139,6 +156,16 @@ class Nesting:
     rescore: Callable[[int, frozenset[str], Ints], Floats]  # some trials' scores by a variant without some speakers
 
 
+@dataclass(frozen=True)
+class _Fold:
+    """Some trials of one variant, with the calibrations that were trained without their speakers."""
+
+    test: Ints
+    variant: int
+    informed: Calibration
+    blind: Calibration
+
+
 def cross_calibrate(
     scores: Scores,
     facts: TrialFacts,
@@ -166,28 +193,57 @@ def cross_calibrate(
             rescored[key][missing] = nesting.rescore(*key, missing)
         return rescored[key].astype(float)
 
-    ratios_within_bounds = np.full(
-        len(is_target), np.nan
-    )  # the scores; the margins have no bounds, so that plots show them
+    folds: list[_Fold] = []
 
-    def rule(split: Split) -> Floats:
+    def rule(split: Split, of_everyone: bool) -> Floats:
         train, ratios = split.train(), np.empty((len(draws), len(split.test)))
         for rows in group_rows(variants[split.test]):
             test = split.test[rows]
-            calibration = settings.fit(training_scores(test[0], train), is_target, draws, train)
-            ratios[:, rows] = [calibration.unbounded(scores.values[test], _of(terms, test)) for terms in draws]
-            if np.isnan(ratios_within_bounds[test[0]]):  # the rule of all speakers comes first
-                ratios_within_bounds[test] = bounded(ratios[0, rows], calibration.bounds)
+            informed, blind = settings.fit(replace(scores, values=training_scores(test[0], train)), facts, draws, train)
+            ratios[:, rows] = [informed.unbounded(scores.values[test], _of(terms, test)) for terms in draws]
+            if of_everyone:
+                folds.append(_Fold(test, int(variants[test[0]]), informed, blind))
         return ratios
 
-    used = ("score", *settings.terms)
-    words = (
-        f"likelihood ratio of 1, calibrated on {' and '.join(used)} with the trial's target and impostor held out"
-        f"{', from the back end too' if nesting else ''}"
+    decided = cross_validate(
+        scores,
+        facts,
+        lambda pool: partial(rule, of_everyone=pool.all()),
+        lambda pool: progress(splits(pool), int(pool.sum())),
     )
-    description = DecisionRule("nested-calibration" if nesting else "calibration", words, used)
-    decided = cross_validate(scores, facts, lambda pool: rule, lambda pool: progress(splits(pool), int(pool.sum())))
-    return replace(margins_as_scores(decided, description, draws[0], calibrated=True), values=ratios_within_bounds)
+    with_terms = sum(fold.informed is not fold.blind for fold in folds)
+    description = _describe(settings, bool(nesting), with_terms, len(folds))
+    decided = margins_as_scores(decided, description, draws[0] if with_terms else {}, calibrated=True)
+    values = np.empty(len(is_target))  # the margins have no bounds, so that plots show them
+    for fold in folds:
+        values[fold.test] = bounded(decided.values[fold.test], fold.informed.bounds)
+    return replace(decided, values=values, pooled=_on_one_scale(scores.values, decided.values, folds))
+
+
+def _on_one_scale(scores: Floats, ratios: Floats, folds: Sequence[_Fold]) -> Floats:
+    """The ratios, with each fold's blind calibration replaced by the mean of all the folds of the same variant.
+
+    Each fold maps the same score to a slightly different ratio, so one threshold on the pooled ratios makes errors that
+    no single calibration would. What the terms add is kept, and without terms the trials rank exactly as their scores.
+    """
+    pooled = np.empty(len(scores))
+    for variant in {fold.variant for fold in folds}:
+        own = [fold for fold in folds if fold.variant == variant]
+        lines = [(fold.blind.weights["score"], fold.blind.bias) for fold in own]
+        slope, bias = np.average(lines, axis=0, weights=[len(fold.test) for fold in own])
+        for fold in own:
+            from_terms = ratios[fold.test] - fold.blind.unbounded(scores[fold.test], {})
+            pooled[fold.test] = slope * scores[fold.test] + bias + from_terms
+    return pooled
+
+
+def _describe(settings: CalibrationSettings, nested: bool, with_terms: int, folds: int) -> DecisionRule:
+    used = ("score", *settings.terms)
+    words = f"likelihood ratio of 1, calibrated on {' and '.join(used)} with the trial's target and impostor held out"
+    words += ", from the back end too" if nested else ""
+    if settings.select_terms and settings.terms:
+        words += f"; {with_terms} of {folds} folds showed a gain from the terms, and the others use the score alone"
+    return DecisionRule("nested-calibration" if nested else "calibration", words, used)
 
 
 def _of(terms: Terms, trials: Bools | Ints) -> Terms:

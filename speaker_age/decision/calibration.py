@@ -1,13 +1,12 @@
 """From a score to a natural-log likelihood ratio, by prior-weighted logistic regression."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
-from speaker_age.decision.bounding import bounded, count_bounds, elub
+from speaker_age.decision.bounding import bounded, count_bounds
 from speaker_age.decision.linear import fit_rule, logistic
 from speaker_age.errors import DataError, log
 from speaker_age.protocol.side_information import Terms
@@ -62,12 +61,6 @@ def _features(scores: Floats, terms: Terms, ranges: Mapping[str, Sequence[float]
     if "lapse" in held:
         held |= {"lapse-squared": held["lapse"] ** 2, "score-lapse": scores * held["lapse"]}
     return np.column_stack([held[name] for name in names])
-
-
-def train_calibration(scores: Floats, is_target: Bools, draws: Sequence[Terms], **options: Any) -> Calibration:
-    """A calibration for use on new trials: that of `fit_calibration`, within the ELUB of its own trials."""
-    fitted = fit_calibration(scores, is_target, draws, **options)
-    return replace(fitted, bounds=elub(fitted.unbounded(scores, draws[0]), is_target))
 
 
 def fit_calibration(

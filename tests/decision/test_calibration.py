@@ -4,8 +4,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from speaker_age.decision.bounding import elub
-from speaker_age.decision.calibration import LAPSE_CURVES, train_calibration
+from speaker_age.decision.calibrating import CalibrationSettings, train_calibrations
+from speaker_age.decision.calibration import LAPSE_CURVES, fit_calibration
 from speaker_age.decision.linear import fit_rule, logistic, squared_hinge
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts, Trials
 
 
 @pytest.mark.parametrize("prior", [0.5, 0.1])
@@ -35,7 +38,7 @@ def test_known_weights_are_recovered_at_any_prior(prior):
     }
     ratios = rng.normal(np.where(is_target, 2, -2), 2)  # a variance of twice the mean makes them true log ratios
     scores = (ratios - 0.1 * terms["lapse"] + 0.02 * terms["age"] - 0.5 * np.log(terms["duration"]) + 1) / 3
-    found = train_calibration(scores, is_target, [terms], prior=prior)
+    found = fit_calibration(scores, is_target, [terms], prior=prior)
     assert found.weights == pytest.approx({"score": 3, "lapse": 0.1, "age": -0.02, "duration": 0.5}, rel=0.1)
     assert np.abs(found(scores, terms) - ratios).mean() < 0.05
 
@@ -43,7 +46,10 @@ def test_known_weights_are_recovered_at_any_prior(prior):
 def test_few_trials_without_errors_give_modest_ratios_and_no_extrapolation():
     scores, is_target = np.r_[np.linspace(5, 6, 9), np.linspace(-1, 1, 19)], np.arange(28) < 9
     lapses = np.r_[np.linspace(0, 20, 9), np.linspace(0, 30, 19)]
-    found = train_calibration(scores, is_target, [{"lapse": lapses, "age": np.full(28, 30.0)}])
+    people = np.arange(28)
+    facts = TrialFacts.given(people.astype(str), people, people, lapse=lapses, enrolment_age=np.full(28, 30.0))
+    trials = Trials.of_pairs([(str(person), "test") for person in people], is_target)
+    found = train_calibrations(Scores(trials, scores), facts, "", CalibrationSettings(["lapse", "age"])).informed
 
     def ratios(scores, lapses):
         return found(np.array(scores), {"lapse": np.array(lapses), "age": np.full(len(scores), 30.0)})
@@ -59,7 +65,7 @@ def test_a_slope_and_an_offset_that_change_with_the_lapse_are_recovered():
     is_target, lapse = np.arange(60_000) % 2 == 0, rng.uniform(0, 30, 60_000)
     ratios = rng.normal(np.where(is_target, 2, -2), 2)
     scores = (ratios - 0.1 * lapse - 0.004 * lapse**2) / (3 - 0.05 * lapse)
-    found = train_calibration(scores, is_target, [{"lapse": lapse}], curves=LAPSE_CURVES)
+    found = fit_calibration(scores, is_target, [{"lapse": lapse}], curves=LAPSE_CURVES)
     assert found.weights == pytest.approx(
         {"score": 3, "lapse": 0.1, "lapse-squared": 0.004, "score-lapse": -0.05}, rel=0.2, abs=1e-9
     )

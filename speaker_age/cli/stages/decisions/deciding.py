@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from speaker_age.cli.options import Number, count_option, path_option, seed_option, together
+from speaker_age.cli.options import Number, count_option, flag, path_option, seed_option, together
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.decision.calibration import LAPSE_CURVES
 from speaker_age.decision.direction import as_similarities
@@ -52,7 +52,10 @@ prior_option = click.option(
 draws_option = count_option("--draws", 10, "Draws of the impostors' terms from the targets'.", most=100)
 
 
-calibration_options = together(terms_option, prior_option, draws_option, seed_option)
+select_terms_option = flag(
+    "--select-terms", "Use the terms only if they lower the training speakers' Cllr by two standard errors."
+)
+calibration_options = together(terms_option, select_terms_option, prior_option, draws_option, seed_option)
 
 
 def open_qualities(paths: Sequence[Path], data: DataDir | None) -> dict[str, Archive]:
