@@ -18,7 +18,7 @@ from speaker_age.decision.cross_validation import (
     fold_counts,
     margins_as_scores,
 )
-from speaker_age.decision.gains import log_losses, shown_gain
+from speaker_age.decision.gains import log_losses, worthwhile_gain
 from speaker_age.errors import DataError, examples
 from speaker_age.protocol.covariate_terms import CovariateTerms
 from speaker_age.protocol.flaws import Flaw, length_leak
@@ -75,8 +75,8 @@ class CalibrationSettings:
         informed = fit_calibration(values, is_target, draws, self.prior, curves, balance=bool(self.covariates))
         if self.select_terms:
             losses = np.mean([log_losses(informed.unbounded(values, terms), is_target) for terms in draws], axis=0)
-            savings = log_losses(blind.unbounded(values, {}), is_target) - losses
-            if not shown_gain(savings, _owners(facts, scores.trials.labels)[:, train]):
+            plain = log_losses(blind.unbounded(values, {}), is_target)
+            if not worthwhile_gain(plain, losses, _owners(facts, scores.trials.labels)[:, train]):
                 return blind, blind
         return informed, blind
 

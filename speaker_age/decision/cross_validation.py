@@ -161,6 +161,7 @@ def margins_as_scores(decided: Scores, rule: DecisionRule, first_draw: Terms, ca
     return replace(
         decided,
         values=values,
+        pooled=None,
         lapses=lapses,
         calibrated=calibrated,
         rule=rule,

@@ -13,10 +13,16 @@ MOST_TRIALS = 100_000  # of each class: plenty to tell
 
 def as_similarities(scores: Scores, negate: bool = False, option: str = "--negate") -> Scores:
     """Labelled scores, negated if asked. Refused if their targets then score clearly below their non-targets."""
+    labels = scores.trials.is_target
+    if scores.is_distance and not negate and (labels is None or labels.all()):  # else the labels tell
+        raise DataError(
+            f"the column's title says that these are distances, but a higher score must mean the same speaker. "
+            f"Give {option}"
+        )
     if negate:  # any decisions or calibration were made for the other direction
         scores = Scores(scores.trials, -scores.values, flaws=scores.flaws)
     # A trained rule learns the direction itself, and holding speakers out can put one that knows nothing below chance.
-    if scores.trials.is_target is None or (scores.margins is not None and not scores.is_threshold):
+    if labels is None or (scores.margins is not None and not scores.is_threshold):
         return scores
     auc, standard_error = _auc(scores)
     if auc < min(CLEARLY_BELOW, 0.5 - STANDARD_ERRORS * standard_error):

@@ -5,6 +5,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 
 STANDARD_ERRORS = 2.0  # by which a gain must exceed 0
+LEAST_GAIN = 0.05  # of the plain system's Cllr
 
 
 def log_losses(ratios: Floats, is_target: Bools) -> Floats:
@@ -31,3 +32,9 @@ def shown_gain(savings: Floats, owners: Ints) -> float:
     """The mean of the trials' savings in loss, or 0 unless it lies STANDARD_ERRORS above 0."""
     gain, variance = mean_over_speakers(savings, owners)
     return gain if gain > STANDARD_ERRORS * np.sqrt(variance) else 0.0
+
+
+def worthwhile_gain(plain: Floats, losses: Floats, owners: Ints) -> float:
+    """How much lower the trials' `losses` are than the `plain` system's; 0 unless the gain is both sure and large."""
+    gain = shown_gain(plain - losses, owners)
+    return gain if gain > LEAST_GAIN * mean_over_speakers(plain, owners)[0] else 0.0

@@ -158,7 +158,6 @@ class _Study:
                 "the enrolment's session. Comparing different speakers would confuse who they are with how they age."
             )
             return None, None
-        assert facts.enrolment_time is not None
         start = np.nan_to_num(facts.enrolment_time[self.rows].astype(float))
         visits = Visits(lines.speaker, start, facts.lapse[self.rows], self.speakers)
         if self.unverified:

@@ -1,7 +1,7 @@
 """What is known of each utterance and speaker: the tables of a Kaldi data directory, apart from the audio's."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -45,30 +45,6 @@ class DataDir:
 
     def role(self, speaker: str) -> str:
         return self.spk2role.get(speaker, "ageing")
-
-    def session(self, utterance: str) -> str:
-        """Its name counts within the speaker, so everyone may have a session 1."""
-        return self.utt2session.get(utterance, utterance)
-
-    def is_timed_by_age(self, utterances: Collection[str]) -> bool:
-        """Of one speaker: whether more of them have an age than a date. Dates win a tie, as they do in a lapse.
-
-        One age throughout, as from spk2age, tells no time, and so gives way to any date.
-        """
-        ages = [self.utt2age[name] for name in utterances if name in self.utt2age]
-        dated = sum(name in self.utt2date for name in utterances)
-        return len(ages) > dated and (not dated or min(ages) < max(ages))
-
-    def clock(self, utterances: Collection[str]) -> Mapping[str, float]:
-        """The table, in years, that orders one speaker's utterances."""
-        return self.utt2age if self.is_timed_by_age(utterances) else self.utt2date
-
-    def timed_by_age(self, utterances: Iterable[str], speakers: Iterable[str]) -> set[str]:
-        """Those of the utterances' speakers whose clock is their age."""
-        if not self.utt2age:
-            return set()
-        groups = group_keys(dict(zip(utterances, speakers, strict=True)))
-        return {speaker for speaker, own in groups.items() if self.is_timed_by_age(own)}
 
     def spk2utt(self, *roles: str) -> dict[str, list[str]]:
         """Sorted. With `roles`, only those speakers, and without the controls."""

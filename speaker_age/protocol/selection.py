@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
-from speaker_age.checks import check_count, check_number
+from speaker_age.checks import check_count, check_fields
 from speaker_age.errors import DataError, examples, log
 from speaker_age.limits import MAX_AGE
 from speaker_age.protocol.clock import TOLERANCE, Times, lapse
@@ -37,8 +37,7 @@ class Selection:
     same_age: bool = False  # the control: recordings of one age, whose differences hold no ageing
 
     def __post_init__(self) -> None:
-        for name in ("min_age", "max_age", "min_gap", "max_gap"):
-            check_number(name, getattr(self, name), 0)
+        check_fields(self)
         check_count("max_recordings", self.max_recordings, 2, 1000)
 
     def admits(self, ages: Floats) -> Bools:

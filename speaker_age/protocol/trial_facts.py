@@ -52,7 +52,6 @@ def trial_facts(data: DataDir, trials: Trials, covariates: Iterable[str] = ()) -
         lapse=lapses,
         duration=tested.seconds.astype(np.float32)[tests],
         same_session=_same_session(table, groups, tested.session, trials, model_speaker == test_speaker),
-        enrolment_date=enrolled.date.astype(np.float32)[models] if data.utt2date else None,
         enrolment_time=enrolled.times.years.astype(np.float32)[models],
         covariates={
             name: TrialCovariate(values.pooled(groups)[models], tested.covariate(name)[tests])

@@ -79,8 +79,7 @@ class TrialFacts:
     lapse: Floats  # [N], years from enrolment to test; unknown for an impostor without dates
     duration: Floats  # [N], seconds of speech in the test
     same_session: Bools  # [N]: one speaker, whose test comes from a session that the model was enrolled on
-    enrolment_date: Floats | None = None  # [N], years, where the data has dates
-    enrolment_time: Floats | None = None  # [N], years on the clock of the model's speaker
+    enrolment_time: Floats  # [N], years on the clock of the model's speaker
     covariates: Mapping[str, TrialCovariate] = field(default_factory=dict)  # those that were asked for
 
     @classmethod

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from ageing_scores import make_study, save
+from input_files import write_tables
 
 from speaker_age.decision.direction import as_similarities
 from speaker_age.errors import DataError
@@ -76,3 +77,11 @@ def test_a_calibration_trained_with_negate_takes_distances(run, study, files, tm
         run("apply-calibration", f"{path}-map.h5", path, f"{path}.h5")
         ratios.append(read_scores(path.with_suffix(".h5"))[0].values)
     assert ratios[1] == pytest.approx(ratios[0], abs=1e-4)
+
+
+def test_a_column_titled_distance_needs_negate_where_no_labels_can_tell(run, tmp_path):
+    (scores := tmp_path / "scores").write_text("model test distance\na1 a2 0.1\nb1 b2 0.2\n")
+    data = write_tables(tmp_path / "data", utt2spk="a1 a\na2 a\nb1 b\nb2 b\n")
+    words = "eval-hter", "--json", "--data", data, scores
+    assert "these are distances" in run(*words, "--threshold", 0.4, status=1).stderr
+    assert json.loads(run(*words, "--negate", "--threshold", -0.4).stdout)["frr"] == 0

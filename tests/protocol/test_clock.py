@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from input_files import write_tables
 
 from speaker_age.errors import DataError
 from speaker_age.protocol.clock import lapse
@@ -81,3 +82,22 @@ def test_a_part_of_the_table_keeps_each_speakers_clock():
     table = two_people([2000, None, None, None], [30, 42, None, None]).recordings.take(["pb", "stranger"])
     np.testing.assert_array_equal(table.times.years, [2012, np.nan])
     assert table.speaker.tolist() == [0, -1] and table.gender.tolist() == ["f", ""]
+
+
+@pytest.mark.parametrize("stage", ["eval-hter", "measure-drift", "list-attempts", "make-study"])
+def test_every_stage_names_the_same_clash(run, tmp_path, stage):
+    data = write_tables(
+        tmp_path / "data",
+        utt2spk="a1 a\na2 a\na3 a\nb1 b\n",
+        utt2age="a1 30\na2 42\na3 44\nb1 40\n",
+        utt2date="a1 2000\na2 2002\n",
+    )
+    write_tables(tmp_path, trials="a1 a2 target\na1 b1 nontarget\n", scores="a1 a2 1\na1 b1 0\n")
+    scores, trials, out = tmp_path / "scores", tmp_path / "trials", tmp_path / "out"
+    words = {
+        "eval-hter": ["--data", data, scores, trials],
+        "measure-drift": [scores, trials, data],
+        "list-attempts": [trials, data, out],
+        "make-study": [data, out],
+    }
+    assert "aged 30 in 2000 (a1), but 42 in 2002 (a2)" in run(stage, *words[stage], status=1).stderr

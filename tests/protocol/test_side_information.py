@@ -14,9 +14,8 @@ def made_up(counts):
     is_target = np.concatenate([np.arange(sum(pair)) < pair[0] for pair in counts])
     rows, names = np.arange(len(model)), [f"{number:03}" for number in range(100)]
     lapse = np.where(is_target, rows, 1000.0)
-    facts = TrialFacts(
-        names, model, model, np.full(len(model), "m"), 20.0 + model, lapse, lapse + 1, np.zeros(len(model), bool)
-    )
+    known = {"gender": np.full(len(model), "m"), "enrolment_age": 20.0 + model, "lapse": lapse, "duration": lapse + 1}
+    facts = TrialFacts.given(names, model, model, **known)
     return Trials(names, names, model, rows, is_target), facts
 
 

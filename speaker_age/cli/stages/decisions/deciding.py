@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from speaker_age.cli.options import Number, count_option, flag, path_option, seed_option, together
+from speaker_age.cli.options import SHARE, count_option, flag, path_option, seed_option, together
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.decision.calibration import LAPSE_CURVES
 from speaker_age.decision.direction import as_similarities
@@ -46,14 +46,12 @@ quality_option = path_option(
     "Measures of the recordings, such as compute-wnorm's, as covariates. Repeatable.",
     multiple=True,
 )
-prior_option = click.option(
-    "--prior", type=Number(0, 1, min_open=True, max_open=True), default=0.5, help="Weight of the targets in training."
-)
+prior_option = click.option("--prior", type=SHARE, default=0.5, help="Weight of the targets in training.")
 draws_option = count_option("--draws", 10, "Draws of the impostors' terms from the targets'.", most=100)
 
 
 select_terms_option = flag(
-    "--select-terms", "Use the terms only if they lower the training speakers' Cllr by two standard errors."
+    "--select-terms", "Use the terms only if they lower the training speakers' Cllr by 5% and two standard errors."
 )
 calibration_options = together(terms_option, select_terms_option, prior_option, draws_option, seed_option)
 
