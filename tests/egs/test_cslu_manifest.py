@@ -62,9 +62,10 @@ def test_layouts_agree_and_seeds_differ(helper, tmp_path):
     assert cast(tmp_path / "a", "--seed", 1) != plain
 
 
-def test_too_few_callers_and_no_genders(helper, tmp_path):
+def test_too_few_callers_and_no_genders(helper, run, checkout, tmp_path):
     corpus, manifest = miniature(tmp_path / "cslu"), tmp_path / "m.csv"
-    assert "5 callers of gender m" in helper("--impostors", 9, corpus, manifest, status=1).stderr
+    script = checkout / "egs/tcdsa/local/cslu_manifest.py"
+    assert "5 callers of gender m" in run(script, "--seconds", 0.5, "--impostors", 9, corpus, manifest, status=1).stderr
     assert "0 callers" in helper("--prompts", "aa", corpus, manifest, status=1).stderr
     (corpus / "docs/trans.txt").unlink()
     assert "--spk2gender" in helper(corpus, manifest, status=1).stderr

@@ -4,7 +4,7 @@ Nothing here chooses how to read a column. A column that shows these signs is re
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,7 +12,7 @@ from speaker_age.errors import DataError
 from speaker_age.io.audio.sources import RAW_FORMATS
 from speaker_age.io.corpus import values
 from speaker_age.io.corpus.dates import DAY_FIRST, MONTH_FIRST, DateColumn
-from speaker_age.io.formats.titles import UNIT_WORDS, title_words
+from speaker_age.io.formats.titles import UNIT_WORDS, YEARS_IN, title_words
 
 AUDIO_SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph", ".nist", ".wv1", ".wv2"),
@@ -22,7 +22,7 @@ AUDIO_SUFFIXES = {
     *RAW_FORMATS,
 }
 CELLS_JUDGED = 200  # distinct ones
-FIGURES = re.compile(r"[\W\d]*\d([\W\d]|to|e-?\d)*[a-z]{0,7}\W*", re.IGNORECASE)  # 12, 1:30, 2.5 s, [[1, 2]], 3 to 5
+FIRST_FIGURE = re.compile(r"\W*(pt|ca\W*|about )?\d", re.IGNORECASE)
 STRETCH = re.compile(r"\W*\d[\d.,:]*( ?[-\u2013;>]+ ?| to |,? )\d.*")
 CHANNEL = re.compile(r"(ch(annel)? ?)?(\d\d?(\.0)?|[ablr]|left|right|mix)", re.IGNORECASE)
 # Words that leave a title's meaning as it is: speaker_name, date2 and corrected_age are a speaker, a date and an age.
@@ -30,7 +30,7 @@ QUALIFIERS = (
     "id name no nr num number code label index of in at the corrected correct true actual real new old original orig "
     "alt other second final estimated rec recording recorded audio"
 )
-NOT_OF_A_SPAN = {"dc", "utc", "tz", "timezone", "db", "hz", "freq", "year", "date", "age"}
+NOT_OF_A_SPAN = {"dc", "utc", "tz", "timezone", "db", "hz", "freq", "date", "age", *YEARS_IN}
 ENROLMENT = re.compile("enrol|template")
 NOT_OF_THE_RECORDING = re.compile(r"digiti[sz]|upload|download|modif|transcri|added|updated|processed|export|consent")
 
@@ -61,14 +61,24 @@ def is_date(text: str) -> bool:
     return False
 
 
+def _is_numeric(text: str) -> bool:
+    """As 12, 1:30, 2.5 s, 3 to 5, [[1, 2]], PT1M30S and ca. 40 are."""
+    words = set(title_words(text[:200])) - UNIT_WORDS - {"about"}
+    return (
+        bool(FIRST_FIGURE.match(text))
+        and not _is_audio_file(text)
+        and all(word.isdigit() or len(word) <= 3 for word in words)
+    )
+
+
 def is_figure(text: str) -> bool:
     """A number, a time, a date, or several of these."""
-    return bool(FIGURES.fullmatch(text[:80])) or is_date(text)
+    return _is_numeric(text) or is_date(text)
 
 
 def is_time(text: str) -> bool:
     """As a place in a recording would be written."""
-    return bool(FIGURES.fullmatch(text[:80])) and not _is_written_date(text) and not _is_unix_time(text)
+    return _is_numeric(text) and not _is_written_date(text) and not _is_unix_time(text)
 
 
 def _is_unix_time(text: str) -> bool:
@@ -146,6 +156,16 @@ def mostly(fits: Callable[[str], object], cells: Sequence[str]) -> bool:
     return bool(known) and 2 * sum(bool(fits(cell)) for cell in known) >= len(known)
 
 
+def could_hold(name: str, cells: Sequence[str]) -> bool:
+    """Whether any cell suits the column `name`: a column `from` may hold towns, and `recorded` a place."""
+    distinct = dict.fromkeys(cells)
+    if name in ("start", "end", "duration"):
+        return any(re.search(r"\d", cell) and not (_is_written_date(cell) or _is_unix_time(cell)) for cell in distinct)
+    if name == "path":
+        return any("/" in cell or "\\" in cell or _is_audio_file(cell) for cell in distinct)
+    return name != "date" or any(map(is_figure, distinct))
+
+
 def chooses_rows(title: str, cells: Sequence[str]) -> bool:
     """As a column `exclude` does."""
     return ROW_FILTER.is_all_of(title_words(title)) and len(set(cells)) > 1 and mostly(_is_flag, cells)
@@ -175,14 +195,16 @@ def could_be(title: str, cells: Sequence[str], found: Collection[str]) -> Iterat
         yield "date"
 
 
-def first_disagreement(name: str, used: Sequence[str], other: Sequence[str]) -> int | None:
+def first_disagreement(name: str, columns: Mapping[str, Sequence[str]], other: Sequence[str]) -> int | None:
     """The first row in which a second column for `name` says something that the column in use does not."""
     names_people = name in ("speaker", "user", "side", "session")
     theirs_of: dict[str, str] = {}
     ours_of: dict[str, str] = {}
-    for row, (ours, theirs) in enumerate(zip(used, other, strict=True)):
+    for row, (ours, theirs) in enumerate(zip(columns[name], other, strict=True)):
         if values.is_unknown(theirs):
             continue
+        if name == "session" and "speaker" in columns:  # its name counts within the speaker
+            ours, theirs = (f"{columns['speaker'][row]}\n{session}" for session in (ours, theirs))
         if names_people:  # two ways to name them agree if they group the rows alike; both sides may be one person
             agrees = theirs_of.setdefault(ours, theirs) == theirs
             agrees = agrees and (name == "side" or ours_of.setdefault(theirs, ours) == ours)

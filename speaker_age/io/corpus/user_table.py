@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from speaker_age.errors import DataError, blame, examples, log, raise_problems
@@ -41,6 +42,11 @@ def if_only_a_fact(title: str) -> str:
     return f"If {title} is only a fact about the recording, give {_column_option(COVARIATE + title)}"
 
 
+def _fuller(date: str, other: str) -> str:
+    """Of two that agree, as 2004 and 2004-12-25 do."""
+    return other if len(other) > len(date) and not values.is_unknown(other) else date
+
+
 class Table:
     """`cells` and `titles` are by the name of each known column.
 
@@ -53,7 +59,7 @@ class Table:
         self._places: dict[str, int] = {}
         self._rivals: dict[int, str] = {}
         for name, ranked in columns.candidates(grid.titles).items():
-            ranked = [(rank, place) for rank, place in ranked if self._holds(name, rank, place)]
+            ranked = self._that_could_hold(name, ranked)
             for rank, place in ranked:
                 is_vague = name in JUDGED_BY_TITLE or column_name(grid.titles[place]) in VAGUE_TITLES
                 if self._places.setdefault(name, place) != place and (rank == ranked[0][0] or not is_vague):
@@ -70,15 +76,18 @@ class Table:
         ]:
             log.info("%s: reading the columns %s", self.path, ", ".join(renamed))
         raise_problems([f"{self.path}: {doubt}" for place in self._undeclared() if (doubt := self._doubt(place))])
+        for place in self._undeclared():
+            if (name := self._rivals.get(place, "")) in DATES:
+                self.cells[name] = list(map(_fuller, self.cells[name], grid.cells[place]))
 
-    def _holds(self, name: str, rank: int, place: int) -> bool:
-        """A column `from` may hold towns, and `start_time` dates."""
-        cells = self.grid.cells[place]
-        return (
-            name not in TIMES
-            or (not rank and name != "duration")
-            or any(map(other_columns.is_time, dict.fromkeys(cells)))
-        )
+    def _that_could_hold(self, name: str, ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """A column's own name always counts, and so does the only title for a column other than a time."""
+        fitting = [
+            (rank, place)
+            for rank, place in ranked
+            if (not rank and name != "duration") or other_columns.could_hold(name, self.grid.cells[place])
+        ]
+        return fitting or ([] if name in TIMES else ranked)
 
     def _is_other(self, place: int) -> bool:
         choices, cells = self._columns.choices, self.grid.cells[place]
@@ -149,7 +158,7 @@ class Table:
         cure = f"choose with --column {name}=TITLE" if title != self.titles[name] else "rename one"
         if name in JUDGED_BY_TITLE:
             return f"{rivals}; {cure}"
-        if (row := other_columns.first_disagreement(name, self.cells[name], self.grid.cells[place])) is None:
+        if (row := other_columns.first_disagreement(name, self.cells, self.grid.cells[place])) is None:
             return ""
         line = self.grid.line(row)
         if name == "side" and place not in self._rivals:
@@ -193,7 +202,7 @@ class Table:
             return ""
         place = self._places[name]
         heading = "".join(self.grid.above[-1][place : place + 1]) if self.grid.above else ""
-        above = split_unit(heading)[1]
+        above = "" if re.search(r"\d", heading) else split_unit(heading)[1]  # `Day 1` gives no unit
         return (
             self._columns.choices.units.get(name)
             or self._columns.unit(self.titles[name])
@@ -213,7 +222,7 @@ class Table:
                 example = f"{name}({'years' if name == 'age' else '16 kHz' if 'sample' in unit else 's'})"
                 raise DataError(
                     f"{self.path}: the column {self.titles[name]}: {error}. Give its unit, as in "
-                    f"{_column_option(f'{example}={self.titles[name]}')}"
+                    f"{_column_option(f'{example}={self.titles[name]}')}. {if_only_a_fact(self.titles[name])}"
                 ) from None
         large = [name for name in TIMES if name in stated and {"start", "end"} & self.cells.keys()]
         large += ["age"] if stated["age"].startswith("day") else []
@@ -238,4 +247,4 @@ class Table:
                 )
         with blame(self.path):
             readers = date_columns(texts, {name: name for name in texts} | self.titles, order, self.grid.serial_zero)
-        return {name: reader.parse for name, reader in readers.items()}
+        return {name: cache(reader.parse) for name, reader in readers.items()}

@@ -100,8 +100,10 @@ class Columns:
         """The title's rank, where 0 is the column's own name, and its column."""
         if found := self._by_name.get(column_name(title)):
             return found
-        found = self._by_name.get(split_unit(title)[0])
-        return found if found and found[1] in MEASURED else None
+        name, unit = split_unit(title)
+        found = self._by_name.get(name)
+        takes_unit = ("age",) if unit in YEARS_IN else MEASURED  # start_year is no place in a recording
+        return found if found and found[1] in takes_unit else None
 
     def unit(self, title: str) -> str:
         """The `min` of t_min is no unit."""

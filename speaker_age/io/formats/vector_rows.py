@@ -65,7 +65,8 @@ def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _L
             numbered.setdefault(match[1], []).append((int(match[2]), place))
     names = [column_name(title) for title in titles]
     if numbered and VECTOR_TITLES.isdisjoint(names):
-        dimensions = [place for _, place in sorted(max(numbered.values(), key=len))]
+        longest_series = max(numbered.values(), key=len)
+        dimensions = [place for _, place in sorted(longest_series)]
     else:
         dimensions = [place for place, name in enumerate(names) if name in VECTOR_TITLES][:1]
     if not dimensions:
@@ -84,11 +85,18 @@ def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _L
     return _Layout(len(titles), id_place, dimensions)
 
 
-def _layout_by_cells(cells: Sequence[str], has_ids: bool) -> _Layout:
+def _layout_by_cells(path: Path, cells: Sequence[str], has_ids: bool) -> _Layout:
     """An id may be a whole number, as a row's index is, but not a fraction."""
     is_number = bool(FLOAT.fullmatch(cells[0]))
     is_index = cells[0].isdigit() and not any(cell.lstrip("-").isdigit() for cell in cells[1:])
     starts_with_id = not is_number or (is_index if has_ids else cells[0].isdigit())
+    numbers = cells[starts_with_id:]
+    whole = [cell for cell in numbers if cell.isdigit() and cell != "0"]
+    if len(numbers) > 2 and whole in (numbers[:1], numbers[-1:]):
+        raise DataError(
+            f"{path}: the first row has one whole number, {whole[0]}, among fractions, so it could be a label. Remove "
+            "that column, or write a first line that numbers the dimensions, as in id,e1,e2"
+        )
     return _Layout(len(cells), 0 if starts_with_id else None, range(starts_with_id, len(cells)))
 
 
@@ -107,7 +115,7 @@ def read_vector_rows(path: Path, ids: Sequence[str] | None, has_labels: bool) ->
     if _is_header(first[1]):
         layout = _layout_by_titles(path, first[1], has_labels)
     else:
-        layout, rows = _layout_by_cells(first[1], ids is not None), chain([first], rows)
+        layout, rows = _layout_by_cells(path, first[1], ids is not None), chain([first], rows)
     if layout.id_place is None and ids is None:
         raise DataError(f"{path}: the rows have no ids. Start each row with its id, or {GIVE_IDS}")
     if layout.id_place is not None and ids is not None:

@@ -77,6 +77,7 @@ def test_the_ways_to_write_a_span(prepare, titles, cells):
         ("RecDate,born", "2002.5,2000", ["--column", "date=RecDate"]),
         ("year,month,day,born", "2000,7,2,1998", []),
         ("year,date,born", "2000,2000-07-02,1998", []),
+        ("date,recording_date,born", "2000,2 July 2000,1998", []),
     ],
 )
 def test_the_ways_to_write_an_age(prepare, titles, cells, options):
@@ -91,6 +92,7 @@ def test_the_ways_to_write_an_age(prepare, titles, cells, options):
         ("start,speech_end", "1,3", "the column speech_end could be the end"),
         ("Zeitmarke", "00:00:02.5", "could be the start"),
         ("startpos,endpos", "1,3", "the column endpos could be the end"),
+        ("stop", "1m30s", "stop: '1m30s' is not a time"),
         ("time", "00:00:02.5", "could be the start"),
         ("time", "1103968800", "could be the date"),
         ("segment", "1.5-3", "could be the start"),
@@ -111,10 +113,12 @@ def test_a_column_that_could_matter_is_refused_and_the_cure_works(prepare, title
     offers = [shlex.split(offer) for offer in re.findall(r"--column (?:'[^']*'|\w+[=:]\w+)", message)]
     harmless = [word for offer in offers if offer[1].startswith("covariate:") for word in offer]
     if titles.startswith("Start (samples)"):
-        harmless = [*offers[0], "--column", "end(s)=end"]
+        offers[0] += ["--column", "end(s)=end"]
     if titles == "from,to":
         harmless += ["--column", "covariate:to"]
-    assert prepare(one_row(titles, cells), *(harmless or offers[0])).utt2spk == {"a": "s"}
+    assert prepare(one_row(titles, cells), *(offers[0] if "unit" in cause else harmless or offers[0])).utt2spk == {
+        "a": "s"
+    }
 
 
 @pytest.mark.parametrize(
@@ -163,6 +167,14 @@ def test_harmless_columns_become_covariates(prepare, run, tmp_path, folder):
     )
     prepare("path,speaker\na.wav,s\n")
     assert "utt2medium" not in contents(tmp_path / "data")
+
+
+def test_a_familiar_title_over_other_things_is_a_covariate(prepare):
+    data = prepare(
+        "path,speaker,audio,year,recorded,start_year,session,session_id\n"
+        "a.wav,s,good,2001,at home,1990,1,s-1\nb.wav,t,poor,2002,in a studio,1991,1,t-1\n"
+    )
+    assert (data.utt2date, list(data.covariates)) == ({"a": 2001, "b": 2002}, ["audio", "recorded", "start_year"])
 
 
 def test_covariates_survive_a_copy_of_the_manifest(folder):

@@ -155,6 +155,7 @@ def test_a_matrix_takes_its_ids_from_a_list(imported, refusal, tmp_path, save):
     ("text", "cause"),
     [
         ("id,age,e1,e2\na,30,0.5,0.25\n", "the columns age are neither the id nor a dimension"),
+        ("a,30,0.5,0.25\n", "30, among fractions, so it could be a label"),
         ("a,0.5,0.25\nb,0.5\n", "line 2: has 2 cells"),
         ("a,0.5,0.25\nb,0.5,x\n", "line 2: could not convert"),
     ],
