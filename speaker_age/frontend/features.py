@@ -9,10 +9,9 @@ from numpy.typing import ArrayLike
 from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, NoSpeech
 from speaker_age.frontend import trajectories
-from speaker_age.frontend.frames import TimedFrames
 from speaker_age.frontend.levels import outside_gaps, speech_level
 from speaker_age.frontend.mfcc import Cepstra
-from speaker_age.frontend.samples import at_rate
+from speaker_age.frontend.samples import TimedFrames, at_rate
 from speaker_age.frontend.settings import FrontEnd
 from speaker_age.frontend.speech import speech_mask
 from speaker_age.frontend.vad import SILENCE, frame_energies, is_speech

@@ -10,8 +10,8 @@ import numpy as np
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 from speaker_age.frontend.filterbank import Filterbank
-from speaker_age.frontend.frames import TimedFrames
 from speaker_age.frontend.levels import ORDINARY_LEVEL, speech_level
+from speaker_age.frontend.samples import TimedFrames
 from speaker_age.frontend.settings import FrontEnd
 
 BANDS = 80

@@ -1,10 +1,17 @@
-"""Samples that no reader has checked or resampled."""
+"""What every front end takes and gives: mono samples at its own rate, and frames with their times."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from speaker_age.arrays import Floats
+from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError
+
+
+class TimedFrames(NamedTuple):
+    frames: Floats  # [T, D]
+    numbers: Ints  # [T]: each frame starts this many steps into its utterance's audio
 
 
 def at_rate(samples: ArrayLike, rate: int, wanted: int, lowest: int | None = None) -> Floats:

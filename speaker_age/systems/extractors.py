@@ -12,7 +12,7 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.frontend.features import timed_features
-from speaker_age.frontend.frames import TimedFrames
+from speaker_age.frontend.samples import TimedFrames
 from speaker_age.frontend.settings import FrontEnd
 from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.gmm.mixture import Statistics, map_offsets

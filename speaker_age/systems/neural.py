@@ -9,9 +9,8 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, NoSpeech
-from speaker_age.frontend.frames import TimedFrames
 from speaker_age.frontend.neural import BANDS, NeuralFrontEnd
-from speaker_age.frontend.samples import at_rate
+from speaker_age.frontend.samples import TimedFrames, at_rate
 from speaker_age.limits import LARGEST_VALUE, MAX_EMBEDDING_DIM
 from speaker_age.models.network import LEAST_BFLOAT16_FRAMES, Network
 from speaker_age.parallel import thread_map

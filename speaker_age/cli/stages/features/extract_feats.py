@@ -18,7 +18,7 @@ from speaker_age.cli.options import Function, Number, path_option, paths, togeth
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.features.recordings import Recordings, Task, recording_options
 from speaker_age.errors import DataError, log
-from speaker_age.frontend.frames import TimedFrames
+from speaker_age.frontend.samples import TimedFrames
 from speaker_age.frontend.settings import ABOVE_ZERO, CHOICES, RANGES, FrontEnd
 from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.archive.shards import Shard
