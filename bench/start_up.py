@@ -25,6 +25,7 @@ validate-data data --audio
 subset-data --role background data background
 subset-data --role ageing data ageing
 make-trials data listed
+ask-data same-age-speakers data --num-threads=1
 simulate-ageing {TINY} data simulated
 extract-feats data feats
 archive-info feats --verify

@@ -2,7 +2,8 @@
 
 import click
 
-from speaker_age.cli.main import stage_modules, stage_summary, stages, topics
+from speaker_age.cli.main import listed_stages, stages, topics
+from speaker_age.cli.stages import ONLY_FOR_RECIPES
 
 COMMON = ("config", "num_threads")
 INTRODUCTION = """\
@@ -13,8 +14,9 @@ Inputs come first and the output last. Results go to standard output, and logs t
 Exit status: 0 done, 1 bad data, 2 bad usage.
 
 Every stage also takes `--num-threads N`, and `--config FILE`: a TOML file with a table per stage
-and the options as its keys. The command line beats the file. A stage's own formats, such as the
-keys of its JSON, follow its options.
+and the options as its keys. An option that is given twice with different values is refused. The
+command line wins over `--config`, and a later file over an earlier one. A repeatable option takes the
+values from all of them. A stage's own formats, such as the keys of its JSON, follow its options.
 
 | Stage | Job |
 |---|---|"""
@@ -32,8 +34,10 @@ def describe(name: str) -> str:
 
 if __name__ == "__main__":
     print(INTRODUCTION)
-    for folder, names in topics().items():
+    for folder in topics():
         print(f"| **{folder.__doc__}** | |")
-        for name in names:
-            print(f"| [`{name}`](#{name}) | {stage_summary(folder, name)} |")
-    print(*map(describe, stage_modules()), sep="\n")
+        for name, summary in listed_stages(folder).items():
+            print(f"| [`{name}`](#{name}) | {summary} |")
+    print(*(describe(name) for folder in topics() for name in listed_stages(folder)), sep="\n")
+    print("\n# Stages that only recipes run")
+    print(*map(describe, sorted(ONLY_FOR_RECIPES)), sep="\n")

@@ -11,23 +11,22 @@ from types import ModuleType
 import click
 
 from speaker_age import __version__
-from speaker_age.cli.stages import TOPICS
+from speaker_age.cli.stages import ONLY_FOR_RECIPES, TOPICS
 from speaker_age.io.atomic import remove_unfinished
 
 
-def topics() -> dict[ModuleType, list[str]]:
-    """The folders of cli/stages, each with its stages' names."""
-    folders = [importlib.import_module(f"speaker_age.cli.stages.{topic}") for topic in TOPICS.split()]
-    return {folder: folder.STAGES.split() for folder in folders}
+def topics() -> list[ModuleType]:
+    """The folders of cli/stages."""
+    return [importlib.import_module(f"speaker_age.cli.stages.{topic}") for topic in TOPICS.split()]
 
 
 def stage_modules() -> dict[str, str]:
-    return {name: f"{folder.__name__}.{name.replace('-', '_')}" for folder, names in topics().items() for name in names}
+    return {name: f"{folder.__name__}.{name.replace('-', '_')}" for folder in topics() for name in folder.STAGES}
 
 
-def stage_summary(folder: ModuleType, name: str) -> str:
-    source = Path(folder.__path__[0], f"{name.replace('-', '_')}.py").read_text(encoding="utf-8")
-    return source.partition("\n")[0].strip('"')
+def listed_stages(folder: ModuleType) -> dict[str, str]:
+    """The summary of each stage that the help shows."""
+    return {name: summary for name, summary in folder.STAGES.items() if name not in ONLY_FOR_RECIPES}
 
 
 class Stages(click.Group):
@@ -44,9 +43,9 @@ class Stages(click.Group):
         return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for folder, names in topics().items():
+        for folder in topics():
             with formatter.section(str(folder.__doc__)):
-                formatter.write_dl([(f"{name:22}", stage_summary(folder, name)) for name in names])
+                formatter.write_dl([(f"{name:22}", summary) for name, summary in listed_stages(folder).items()])
 
 
 @click.group(

@@ -1,3 +1,6 @@
 """Inspect and export archives"""
 
-STAGES = "archive-info export-archive"
+STAGES = {
+    "archive-info": "Show an archive's kind, provenance and datasets.",
+    "export-archive": "Write scores as Kaldi text, and features or embeddings as a Kaldi ark.",
+}

@@ -1,3 +1,6 @@
 """Compare voices"""
 
-STAGES = "pack-system compare-voices"
+STAGES = {
+    "pack-system": "Pack an extractor, a back end and a calibration into one file, for compare-voices.",
+    "compare-voices": "Compare known and questioned speech, and print a likelihood ratio, or refuse and say why.",
+}

@@ -1,3 +1,11 @@
 """Prepare data"""
 
-STAGES = "download-corpus prepare-data import-log validate-data subset-data synthesise-corpus simulate-ageing"
+STAGES = {
+    "download-corpus": "Download a tar archive and unpack it.",
+    "prepare-data": "Make a data directory from a manifest, or from a folder per speaker.",
+    "import-log": "Make scores, trials and a data directory from a verifier's log.",
+    "validate-data": "List every problem of a data directory and its audio.",
+    "subset-data": "Copy the part of a data directory that has a given gender, age, role or speaker.",
+    "synthesise-corpus": "Generate a longitudinal corpus of synthetic voices.",
+    "simulate-ageing": "Make a longitudinal corpus from real speech, with simulated ageing and channels.",
+}

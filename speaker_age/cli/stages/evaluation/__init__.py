@@ -1,3 +1,7 @@
 """Evaluate"""
 
-STAGES = "eval-hter measure-drift report"
+STAGES = {
+    "eval-hter": "Measure error rates and costs, with intervals, by gender, lapse and age.",
+    "measure-drift": "Measure how fast voices drift, for whom, and when people must enrol again.",
+    "report": "Compare systems in a table, results.json and a page of plots.",
+}

@@ -1,3 +1,7 @@
 """Extract features"""
 
-STAGES = "extract-feats import-feats cut-feats"
+STAGES = {
+    "extract-feats": "Turn the audio of a data directory into MFCC features.",
+    "import-feats": "Read features from a Kaldi ark or scp.",
+    "cut-feats": "Cut features into pieces of N seconds of speech.",
+}
