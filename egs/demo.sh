@@ -1,16 +1,15 @@
 #!/usr/bin/env bash
-# What `speaker-age demo` runs.
-#
-# Usage: demo.sh WORK THREADS [options of egs/tcdsa/run.sh]
-set -euo pipefail
-here=$(dirname "$0") work=$1
-# shellcheck source=egs/steps/work_folder.sh
-. "$here/steps/work_folder.sh"
-die() { echo "demo: error: $1" >&2 && exit 1; }
+usage="What 'speaker-age demo' runs: egs/tcdsa on a small synthetic corpus.
 
-claim_work_folder
-trap 'release_work_folder false' EXIT
-speaker-age synthesise-corpus --num-threads "$2" "$work/corpus"
-# The recipe is the same process, and so keeps the claim.
-exec bash "$here/tcdsa/run.sh" --manifest "$work/corpus/manifest.csv" --config "$here/../conf/demo.toml" \
-  --work "$work" --num-threads "${@:2}"
+Usage: demo.sh --work DIR [options]"
+
+set -euo pipefail
+. "$(dirname "$0")/tcdsa/path.sh"
+. "$steps/recipe.sh"
+. "$steps/lib/tcdsa_options.sh"
+
+recipe_name=demo work=exp/demo presets=("$conf/kelly2013.toml" "$conf/demo.toml")
+parse_options "$@"
+
+run_here synthesise-corpus "$work/corpus"
+run_recipe tcdsa/run.sh --work "$work" --manifest "$work/corpus/manifest.csv"

@@ -10,18 +10,20 @@ from speaker_age.errors import DataError, blame, examples, log, raise_problems
 from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.audio.spans import Span, check_spans
 from speaker_age.io.corpus import manifest
-from speaker_age.io.corpus.datadir import read_data_dir
+from speaker_age.io.corpus.datadir import read_data_dir, read_genders
 from speaker_age.io.corpus.speaker_folders import visible_files
 from speaker_age.io.corpus.values import GENDER_SPELLINGS, parse_age, parse_gender, parse_id
 from speaker_age.io.formats.sheets import format_sheet
 from speaker_age.io.formats.tables import read_table
 from speaker_age.io.formats.text import read_lines
 from speaker_age.io.formats.trial_lists import read_trials
+from speaker_age.protocol.auc import auc
 
 __all__ = [
-    "GENDER_SPELLINGS", "PATH", "POSITIVE", "DataError", "audio_seconds", "blame", "examples", "log", "open_archive",
-    "parse_age", "parse_gender", "parse_id", "paths", "raise_problems", "read_data_dir", "read_lines", "read_manifest",
-    "read_table", "read_trials", "seed_option", "stage", "visible_files", "write_data", "write_manifest", "write_text",
+    "GENDER_SPELLINGS", "PATH", "POSITIVE", "DataError", "auc", "audio_seconds", "blame", "examples", "log",
+    "open_archive", "parse_age", "parse_gender", "parse_id", "paths", "raise_problems", "read_data_dir", "read_genders",
+    "read_lines", "read_manifest", "read_table", "read_trials", "seed_option", "stage", "visible_files", "write_data",
+    "write_manifest", "write_text",
 ]  # fmt: skip
 
 

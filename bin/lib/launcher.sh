@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034  # the launchers read what parse_launch sets
+# shellcheck shell=bash disable=SC2034,SC2154  # the launchers set usage, and read what parse_launch sets
 # What run-local and run-slurm share: Kaldi's calling convention, one job with its log, and the account of failures.
 
 # shellcheck source=bin/lib/processes.sh
@@ -18,7 +18,7 @@ parse_launch() {
   threads=1 mem='' max_jobs='' gpus=0 native=() marker='' first=1 last=1
   while [[ ${1-} == -* || (-z $marker && ${1-} =~ $RANGE) ]]; do
     case $1 in
-      -h | --help) print_header && exit ;;
+      -h | --help) echo "$usage" && exit ;;
       --num-threads=* | --max-jobs-run=* | --mem=* | --gpu=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;;
       --num-threads | --max-jobs-run)
         is_count "${2-}" || bad_usage "$1 needs a whole number above 0"

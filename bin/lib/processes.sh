@@ -27,12 +27,13 @@ stop_children() {
 _stop_children_of() {
   local child
   for child in $(pgrep -P "$1"); do
-    [[ " $_inherited " != *" $child "* ]] || continue
-    kill -STOP "$child" 2> /dev/null || continue # so that it starts nothing while its children are listed
-    _stop_children_of "$child"
-    { kill -TERM "$child" && kill -CONT "$child"; } 2> /dev/null || true
+    [[ " $_inherited " == *" $child "* ]] || stop_process "$child"
   done
 }
 
-# Print the comment at the top of the running script.
-print_header() { sed -n '1d; /^#/!q; /^# shellcheck/d; s/^# \{0,1\}//p' "$0"; }
+# Stop a process and all that it started.
+stop_process() {
+  kill -STOP "$1" 2> /dev/null || return 0 # so that it starts nothing while its children are listed
+  _stop_children_of "$1"
+  { kill -TERM "$1" && kill -CONT "$1"; } 2> /dev/null || true
+}

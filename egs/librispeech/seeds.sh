@@ -1,42 +1,42 @@
 #!/usr/bin/env bash
-# Run the recipe with five simulator seeds into WORK/0 to WORK/4, and report them together in WORK.
-#
-# Usage: seeds.sh WORK [options of run.sh]
+usage="Run the recipe with five simulator seeds into WORK/0 to WORK/4, and report them together in WORK.
+
+Usage: seeds.sh WORK [options]
+
+  --corpus DIR   as for run.sh
+  --no-ageing    as for run.sh"
+
 set -euo pipefail
-here=$(dirname "$0")
-# shellcheck source=egs/librispeech/path.sh
-. "$here/path.sh"
-[[ ${1--} != -* ]] || { echo "Usage: $0 WORK [options of run.sh]" >&2 && exit 2; }
+. "$(dirname "$0")/path.sh"
+. "$steps/recipe.sh"
+. "$steps/lib/tcdsa_options.sh"
 
-work=$1 runs=() corpus=()
-shift
-# shellcheck source=egs/steps/work_folder.sh
-. "$steps/work_folder.sh"
-die() { echo "seeds: error: $1" >&2 && exit 1; }
-claim_work_folder
-reported=false
-trap 'release_work_folder $reported' EXIT
+# shellcheck disable=SC2034  # run.sh reads no_ageing
+corpus='' no_ageing=false
+passed_options+=(corpus no_ageing)
+[[ ${1--} == -* ]] || set -- --work "$@"
+parse_options "$@"
+is_given work || usage_error "WORK is needed"
+if is_given extra_system; then usage_error "--extra-system is for one seed's trials, so give it to run.sh"; fi
 
-for seed in 0 1 2 3 4; do
-  "$here/run.sh" --seed "$seed" --work "$work/$seed" "${corpus[@]}" "$@" > /dev/null
-  [[ ! -e $work/$seed/$OUT_OF_DATE ]] || die "the results in $work/$seed are out of date, so nothing is pooled"
-  runs+=("$work/$seed")
-  [[ ! -d $work/0/download ]] || corpus=(--corpus "$work/0/download")
+runs=("$work"/{0..4}) pooled=$work/pooled downloaded=()
+for seed in "${!runs[@]}"; do
+  run_recipe run.sh --work "${runs[seed]}" --seed "$seed" "${downloaded[@]}"
+  $dry_run || [[ ! -e ${runs[seed]}/$OUT_OF_DATE ]] || die "the results in ${runs[seed]} are out of date, so nothing is pooled"
+  [[ $corpus ]] || downloaded=(--corpus "${runs[0]}/download")
 done
-speaker-age "$here/local/pool_seeds.py" "${runs[@]}" "$work/pooled"
+will_run 7 7 || exit 0
 
-arguments=()
-while IFS=$'\t' read -r row trials; do
-  name=${row%%=*}
-  [[ -z $trials ]] || arguments+=(--trials "$name=$work/pooled/data/${trials##*/}")
-  speaker-age merge-scores --replace --distinct "${runs[@]/%//scores/$name.h5}" "$work/pooled/$name.h5"
-  arguments+=(--system "$name=$work/pooled/$name.h5")
-done < <(cat -- "$work"/0/.recipe/*.systems)
-[[ ! -f $work/pooled/neural.h5 ]] || arguments+=(--compare "neural,best-blind" --compare "neural-best,neural")
-for pair in ea,gmm-ubm ea,ea-same-age best,gmm-ubm-cal best-blind,gmm-ubm-cal best-same-age,gmm-ubm-cal best,best-same-age; do
-  arguments+=(--compare "$pair")
+run_here local/pool_seeds.py "${runs[@]}" "$pooled"
+mapfile -t rows < <(work=${runs[0]} list_systems)
+about=()
+for row in "${rows[@]}"; do
+  IFS=$'\t' read -r name _ trials <<< "$row"
+  run_here merge-scores --replace --distinct "${runs[@]/%//scores/$name.h5}" "$pooled/$name.h5"
+  about+=(--system "$name=$pooled/$name.h5" ${trials:+--trials "$name=$pooled/data/${trials##*/}"})
+  [[ $name != neural ]] || about+=(--compare "neural,best-blind" --compare "neural-best,neural")
 done
-speaker-age report --config "$conf/rows-longitudinal.toml" --detail gmm-ubm \
-  --title "LibriSpeech readers, five simulator seeds pooled" --data "$work/pooled/data" "${arguments[@]}" \
-  --plot gmm-ubm --plot ea-paper --plot ea --plot best "$work/pooled/data/trials" "$work"
-reported=true
+run_here report --preset "$conf/rows-longitudinal.toml" --title "LibriSpeech readers, five simulator seeds pooled" \
+  --data "$pooled/data" --detail gmm-ubm "${about[@]}" --compare ea,gmm-ubm --compare ea,ea-same-age \
+  --compare best,gmm-ubm-cal --compare best-blind,gmm-ubm-cal --compare best-same-age,gmm-ubm-cal --compare best,best-same-age \
+  --plot gmm-ubm --plot ea-paper --plot ea --plot best "$pooled/data/trials" "$work"

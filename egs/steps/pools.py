@@ -1,4 +1,14 @@
-"""The data directories and trial lists that egs/steps/lei_hansen.sh reads, for its recipes' preparation steps."""
+"""The data directories and trial lists that steps 2 to 6 of egs/sre08/run.sh read.
+
+A group is a set of speakers with models of its own, such as one gender. WORK/data holds:
+  GROUP/all              every utterance below, with its audio
+  GROUP/ubm, GROUP/channel, GROUP/voices, GROUP/residual    the pools for the UBM, u, v and d
+  GROUP/ivectors         the pools for u and v together, which train the i-vector extractor and PLDA
+  GROUP/eval             enrolments and tests, with model2utt
+  GROUP/trials           their trial list
+  GROUP/uncompensated    a list of the utterances in ivectors and eval, which are also needed without compensation
+  eval, trials           those of all groups together
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -49,8 +59,14 @@ def write_groups(folder: Path, groups: Mapping[str, Group]) -> None:
         for_ivectors = {*group.pools["channel"], *group.pools["voices"]}
         for pool_name, pool in {**group.pools, "ivectors": for_ivectors, "all": everything}.items():
             write_data(folder / name / pool_name, _tables(pool))
+        write_list(folder / name / "uncompensated", {*for_ivectors, *group.evaluation.recordings})
         _write_evaluations(folder / name, [group.evaluation])
     _write_evaluations(folder, [group.evaluation for group in groups.values()])
+
+
+def write_list(path: Path, recordings: Collection[Recording]) -> None:
+    """A table for --utts."""
+    write_text(path, "".join(sorted({f"{item.id} {item.speaker}\n" for item in recordings})))
 
 
 def _tables(recordings: Collection[Recording]) -> dict[str, dict[str, str]]:

@@ -16,9 +16,9 @@ from speaker_age.recipe import (
     log,
     open_archive,
     parse_age,
-    parse_gender,
     parse_id,
     paths,
+    read_genders,
     read_table,
     read_trials,
     stage,
@@ -113,12 +113,11 @@ def training_tables(
     shared = tested.intersection(utt2spk.values())
     if shared and len(set(utt2spk.values()) - shared) >= ENOUGH_OTHERS:
         log.warning("%d speaker(s) of the trials are left out of training", len(shared))
-        utt2spk, shared = {name: speaker for name, speaker in utt2spk.items() if speaker not in shared}, set()
+        utt2spk = {name: speaker for name, speaker in utt2spk.items() if speaker not in shared}
     return {
         "utt2spk": utt2spk,
         "utt2age": ages_of(utt2spk, ages, ages_path),
         "utt2session": videos_of(utt2spk),
-        "tested": dict.fromkeys(shared, "1"),
     }
 
 
@@ -145,14 +144,14 @@ def command(
 ) -> None:
     """Make the test and training directories for a given trial list, such as Vox-CA's.
 
-    TEST also holds the trials; `notes`; and in `undated`, the utterances of target trials that have no age. TRAIN goes
-    without the trials' speakers if enough others remain; otherwise it lists them in `tested`, and needs leave-one-out.
+    TEST also holds the trials, and `notes` for the report. TRAIN goes without the trials' speakers if enough others
+    remain; otherwise a back end that is trained on it needs --leave-one-out.
 
     Example: speaker-age local/prepare_trials.py --train vox2.h5 vox2.ages data/train trials vox1.ages data/test
     """
     ages = read_values(utt2age_path, parse_age)
     given = read_values(utt2spk, parse_id) if utt2spk else {}
-    genders = read_values(spk2gender, parse_gender) if spk2gender else {}
+    genders = {plain(name): gender for name, gender in read_genders(spk2gender).items()} if spk2gender else {}
     trials = read_trials(trials_path, labelled=True)
     test = speakers_of([*trials.models, *trials.tests], given, trials_path)
     check_labels(trials, test, trials_path, utt2spk or "the ids; name the speakers in --utt2spk")
@@ -191,7 +190,6 @@ def command(
         "utt2session": videos_of(test),
         "spk2gender": test_genders,
         "trials": {f"{model} {name}": "target" if is_target else "nontarget" for model, name, is_target in listed},
-        "undated": {name: test[name] for name in undated},
         "notes": notes if len(listed) < len(trials) else {},
     }
     write_data(test_path, tables, origin)

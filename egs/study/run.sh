@@ -1,74 +1,82 @@
 #!/usr/bin/env bash
-# From any collection of recordings to its errors by lapse, its drift, and a system for casework.
-#
-# Usage: run.sh --manifest FILE [options]
-#
-#   --manifest FILE       a CSV or workbook with the columns path, speaker, and date or age; gender if you have it
-#   --model FILE|HUB_ID   the speaker model, as for extract-embeddings (default: campplus, from the Hugging Face hub)
-#   --front-end NAME      what the model takes, if it doesn't say
-#   --channel N|A|B|mix   the channel of recordings whose row chooses none
-#   --skip-bad            go on without recordings that cannot be used, and name them
-#   --anonymise           replace people's names by codes in the report; the key is codes.csv
-#
-# Steps: 1 checks, 2 embeddings and trials, 3 scores, decisions and system.h5, 4 report.
+usage="From any collection of recordings to its errors by lapse, its drift, and a system for casework.
+
+Usage: run.sh --manifest FILE [options]
+
+  --manifest FILE       a CSV or workbook with the columns path, speaker, and date or age; gender if you have it
+  --model FILE|HUB_ID   the speaker model, as for extract-embeddings (default: campplus, from the Hugging Face hub)
+  --front-end NAME      what the model takes, if it doesn't say
+  --channel N|A|B|mix   the channel of recordings whose row chooses none
+  --skip-bad            go on without recordings that cannot be used, and name them
+  --anonymise           replace people's names by codes in the report; the key is codes.csv
+  --by NAME             split the errors by this column of the manifest, such as medium; repeatable
+
+Steps: 1 checks, 2 embeddings and trials, 3 scores, decisions and system.h5, 4 report."
+
 set -euo pipefail
-# shellcheck source=egs/study/path.sh
 . "$(dirname "$0")/path.sh"
-# shellcheck source=egs/steps/recipe.sh
 . "$steps/recipe.sh"
-# shellcheck source=egs/steps/embeddings.sh
-. "$steps/embeddings.sh"
-# shellcheck source=egs/steps/tracking.sh
-. "$steps/tracking.sh"
-# shellcheck source=egs/steps/manifest.sh
-. "$steps/manifest.sh"
+. "$steps/lib/model.sh"
+. "$steps/lib/manifest.sh"
 
 presets=("$conf/embeddings.toml" "$conf/study.toml" "$conf/rows-embeddings.toml")
-manifest='' model='' front_end='' channel='' skip_bad=false anonymise=false
-path_options=(manifest)
-options+=(model front_end channel skip_bad anonymise)
+systems=(cosine ea best tracked metadata-only)
+manifest='' channel='' skip_bad=false anonymise=false by=()
+options+=(model front_end channel skip_bad anonymise by) path_options=(manifest) required_options=(manifest)
 parse_options "$@"
-[[ $manifest ]] || usage_error "--manifest is needed"
 model=${model:-$(setting campplus extract-embeddings.model)}
 front_end=${front_end:-$(setting '' extract-embeddings.front-end)}
 
 data=$work/data vectors=$work/embeddings study=$work/study audio=(${channel:+--channel "$channel"})
 
-if manifest_step 1 "Checks of the manifest, the people, the audio and the model" "$manifest"; then
-  read_manifest --distinct "$manifest"
+if step 1 "Checks of the manifest, the people, the audio and the model" --reads "manifest=$manifest" \
+  --recordings "audio=$data" --option "column=${column[*]}" --option "date_order=$date_order"; then
+  run_here prepare-data --distinct "${column[@]/#/--column=}" ${date_order:+--date-order "$date_order"} "$manifest" "$data"
   run_here make-study "$data" "$work/plan"
-  [[ ! -f $work/plan/too-few ]] || cat -- "$work/plan/too-few" >&2
-  $skip_bad || run_here validate-data "${audio[@]}" "$data"
-  check_model
+  holds enough-people "$work/plan" || cat -- "$work/plan/notes" >&2
+  if ! $skip_bad; then run_here validate-data "${audio[@]}" "$data"; fi
 fi
+if will_run 1 3; then locate_model; fi
 
-if step 2 "Embeddings and trials" --option "model=$model" --reads "model_file=$(model_file)" --option "channel=$channel"; then
-  ! $skip_bad || audio+=(--skip-bad)
-  embed embeddings "${audio[@]}" "$data" "$vectors"
+if step 2 "Embeddings and trials" --option "model=$model" --reads "model_file=$(model_file)" \
+  --option "front_end=$front_end" --option "channel=$channel"; then
+  if $skip_bad; then audio+=(--skip-bad); fi
+  run_shards embeddings extract-embeddings --model "$model_path" ${front_end:+--front-end "$front_end"} "${audio[@]}" \
+    "$data" "$vectors"
   run_job trials make-study --embeddings "$vectors" "$data" "$study"
 fi
 
 if step 3 "Scores, decisions and system.h5"; then
-  on=("$vectors" "$study" "$vectors" "$vectors" "$study/trials")
-  if [[ -f $study/too-few ]]; then
-    [[ ! -e $work/system.h5 ]] || die "$work/system.h5 is of other data, and these people are too few for one; move it away"
-    embedding_system cosine embeddings none "${on[@]}" --method cosine --no-centre
+  scoring=(--enrol-vectors "$vectors" --test-vectors "$vectors" --trials "$study/trials")
+  inputs=(--train-vectors "$vectors" --train-data "$study" "${scoring[@]}")
+  if holds enough-people "$study"; then
+    side_by_side \
+      run_script "$steps/embedding_system.sh" --name cosine --decision threshold "${inputs[@]}" -- --leave-one-out --method cosine --and \
+      run_script "$steps/embedding_system.sh" --name ea --decision threshold "${inputs[@]}" -- --leave-one-out --and \
+      run_script "$steps/embedding_system.sh" --name best --decision calibrated --preset "$conf/best.toml" "${inputs[@]}" \
+      -- --leave-one-out
+    side_by_side \
+      run_job metadata-only stack-classify --features lapse,duration --impostor-lapses genuine \
+      "$work/scores/cosine.h5" "$study/trials" "$study" "$work/scores/metadata-only.h5" --and \
+      run_script "$steps/tracked_system.sh" --name tracked --backend "$work/backends/cosine.h5" --vectors "$vectors" \
+      --trials "$study/trials" --and \
+      run_script "$steps/pack_for_casework.sh" --name best --extractor "$model_path" "${scoring[@]}" --system "$work/system.h5"
+    register_system metadata-only "$work/scores/metadata-only.h5"
   else
-    side_by_side embedding_system cosine embeddings threshold "${on[@]}" --leave-one-out --method cosine \
-      --and embedding_system ea embeddings threshold "${on[@]}" --leave-one-out \
-      --and embedding_system best best calibrated "${on[@]}" --leave-one-out
-    side_by_side metadata_system metadata-only "$work/scores/cosine.h5" "$study" lapse,duration \
-      --and tracked_system tracked cosine "$vectors" "$study/trials" \
-      --and pack_for_casework best "${on[@]:2}" "$work/system.h5" "$(model_name)" "$vectors" "$vectors"
+    [[ ! -e $work/system.h5 ]] || die "$work/system.h5 is of other data, and these people are too few for one; move it away"
+    run_script "$steps/embedding_system.sh" --name cosine --decision none "${inputs[@]}" -- --method cosine --no-centre
   fi
 fi
 
 if step 4 "Report"; then
-  about=(--settings "$vectors")
-  ! $anonymise || about+=(--anonymise)
-  while IFS= read -r note; do about+=(--note "$note"); done < "$study/notes"
-  plot_back_ends cosine ea best
-  [[ -f $study/too-few ]] || decide_extra_systems "$study/trials" "$study"
-  report_systems "$study/trials" --title "Speaker verification across the years" --data "$study" --detail cosine \
+  about=(--settings "$vectors" "${by[@]/#/--by=}") has_decisions=false
+  if $anonymise; then about+=(--anonymise); fi
+  [[ ! -f $study/notes ]] || while IFS= read -r note; do about+=(--note "$note"); done < "$study/notes"
+  for name in cosine ea best; do
+    if is_system "$name"; then about+=(--plot "$name" --settings "$work/backends/$name.h5"); fi
+  done
+  if is_system best; then has_decisions=true; fi
+  run_script "$steps/report.sh" --trials "$study/trials" --data "$study" --decide-extra "$has_decisions" -- \
+    --title "Speaker verification across the years" --detail cosine \
     --compare ea,cosine --compare best,cosine --compare tracked,cosine "${about[@]}"
 fi

@@ -1,14 +1,19 @@
 """What a recipe's step read, so that a later run can tell whether it may skip the step.
 
+A stage's output answers for itself whether it is current: see ownership.py. But a step that is skipped runs no stage,
+so its record answers in their place. While a step runs, the recipe lists its jobs in a journal, from which the record
+is made.
+
 Digests are of content, and paths are relative to the work folder, so that a copied or moved folder stays current.
 """
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -20,59 +25,113 @@ from speaker_age.io.formats.tables import read_table
 
 SAMPLE_BYTES = 1 << 13
 
+Settings = Mapping[str, Mapping[str, Any]]  # each stage's options
+
+
+@dataclass(frozen=True)
+class Record:
+    """Digests by name. A file that is absent has none, and is not compared: a user may delete large files."""
+
+    inputs: dict[str, str] = field(default_factory=dict)  # the recipe's options, and the files that they name
+    used: dict[str, str] = field(default_factory=dict)  # what other steps wrote
+    replaceable: dict[str, str] = field(default_factory=dict)  # outputs that a user may make in the step's stead
+    settings: Settings = field(default_factory=dict)  # from the presets and --config, for the stages that ran
+
 
 @dataclass(frozen=True)
 class Step:
-    """Digests by name. What is absent has none, and is not compared: a user may delete large files."""
+    """A step as this run of the recipe states it."""
 
-    inputs: dict[str, str]  # the recipe's options, and the files that they name
-    used: dict[str, str]  # what other steps wrote
-    replaceable: dict[str, str]  # outputs that a user may make in the step's stead
+    work: Path
+    number: int
+    inputs: dict[str, str]
+    used: Collection[str]
+    replaceable: Collection[str]
+    settings: Settings
+
+    @property
+    def _record_file(self) -> Path:
+        return self.work / f".recipe/{self.number}.json"
+
+    @property
+    def _journal(self) -> Path:
+        return self._record_file.with_suffix(".unfinished")
+
+    def record(self) -> None:
+        stages, used = _read_journal(self._journal) if self._journal.exists() else ((), ())
+        self._write(stages, [*self.used, *used])
+        self._journal.unlink(missing_ok=True)
+
+    def check(self) -> None:
+        """Refuse a step that failed, or whose inputs have changed, unless the user has replaced all of its outputs."""
+        has_record = self._record_file.exists()
+        if self._journal.exists() and not self.replaceable:
+            raise DataError(f"step {self.number} did not end when it last ran")
+        if not has_record and not any(self._record_file.with_stem(str(n)).exists() for n in range(self.number)):
+            return  # the first steps may have been done by hand
+        then, outputs = self._read(), self._digests(self.replaceable)
+        is_new = [digest != then.replaceable.get(name) for name, digest in outputs.items()]
+        if not (is_new and all(is_new)):
+            if not has_record:
+                raise DataError(f"step {self.number} has not run in {self.work}")
+            if changes := list(self._changes_since(then)):
+                raise DataError(f"changed since step {self.number} ran: {examples(changes)}")
+        if any(is_new):
+            self._write(() if all(is_new) else then.settings, self.used)
+
+    def _changes_since(self, then: Record) -> Iterator[str]:
+        yield from (name for name, digest in self.inputs.items() if digest != then.inputs.get(name))
+        for name, digest in self._digests(then.used).items():
+            if digest != then.used[name]:
+                yield str(self.work / name)
+        for stage, before in then.settings.items():
+            now = self.settings.get(stage, {})
+            for option in sorted({*before, *now}):
+                if before.get(option) != now.get(option):
+                    values = f"from {before.get(option, 'the default')} to {now.get(option, 'the default')}"
+                    yield f"[{stage}] {option} in --config or a preset ({values})"
+
+    def _digests(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: _digest(self.work / name, self.work) for name in names if (self.work / name).exists()}
+
+    def _read(self) -> Record:
+        try:
+            return Record(**json.loads(self._record_file.read_bytes())) if self._record_file.exists() else Record()
+        except (ValueError, TypeError):
+            raise DataError(f"{self._record_file}: damaged") from None
+
+    def _write(self, stages: Iterable[str], used: Iterable[str]) -> None:
+        settings = {stage: self.settings.get(stage, {}) for stage in stages}
+        record = Record(self.inputs, self._digests(used), self._digests(self.replaceable), settings)
+        content = json.dumps(asdict(record), sort_keys=True).encode()
+        if not self._record_file.exists() or self._record_file.read_bytes() != content:
+            with replacing(self._record_file) as temporary:
+                temporary.write_bytes(content)
 
 
-def record_step(
-    record: Path, work: Path, inputs: Mapping[str, Path | str], used: Iterable[str], replaceable: Iterable[str]
-) -> None:
-    step = Step(_input_digests(inputs, work), _work_digests(used, work), _work_digests(replaceable, work))
-    content = json.dumps(asdict(step), sort_keys=True).encode()
-    if not record.exists() or record.read_bytes() != content:
-        with replacing(record) as temporary:
-            temporary.write_bytes(content)
+def _read_journal(journal: Path) -> tuple[set[str], set[str]]:
+    """The stages that ran, and the paths that they read from other steps.
+
+    A line is a job: its stage, the paths that it read, and last its output, which may be empty. Tabs part them.
+    """
+    stages, used, written = set[str](), set[str](), set[Path]()
+    for line in journal.read_bytes().splitlines():
+        stage, *read, output = os.fsdecode(line).split("\t")
+        stages.add(Path(stage).stem.replace("_", "-"))
+        used |= {path for path in read if written.isdisjoint([Path(path), *Path(path).parents])}
+        if output:
+            written.add(Path(output))
+    return stages, used
 
 
-def check_step(
-    record: Path, work: Path, inputs: Mapping[str, Path | str], used: Iterable[str], replaceable: Iterable[str]
-) -> None:
-    """Refuse a step whose inputs have changed, unless the user has since replaced all of its outputs."""
-    try:
-        then = Step(**json.loads(record.read_bytes())) if record.exists() else Step({}, {}, {})
-    except (ValueError, TypeError):
-        raise DataError(f"{record}: damaged") from None
-    changed = [name for name, digest in _input_digests(inputs, work).items() if digest != then.inputs.get(name)]
-    changed += [
-        str(work / name) for name, digest in _work_digests(then.used, work).items() if digest != then.used[name]
-    ]
-    outputs = _work_digests(replaceable, work)
-    is_new = [digest != then.replaceable.get(name) for name, digest in outputs.items()]
-    if changed and not (is_new and all(is_new)):
-        raise DataError(f"changed since step {record.stem} ran: {examples(changed)}")
-    if any(is_new):
-        record_step(record, work, inputs, used, outputs)
-
-
-def _work_digests(names: Iterable[str], work: Path) -> dict[str, str]:
-    return {name: _digest(work / name, work) for name in names if (work / name).exists()}
-
-
-def _input_digests(inputs: Mapping[str, Path | str], work: Path) -> dict[str, str]:
-    digests = {}
-    for name, value in inputs.items():
-        if isinstance(value, str):
-            digests[name] = value
-        elif name == "audio":
-            digests[name] = digest_of(_audio_samples(value / "wav.scp"))
-        elif value.is_file() or value.is_dir():  # a pipe can be read only once
-            digests[name] = digest_of([_digest(value, work), _ark_digests(value) if "embeddings" in name else None])
+def input_digests(
+    files: Mapping[str, Path], vectors: Mapping[str, Path], recordings: Mapping[str, Path], work: Path
+) -> dict[str, str]:
+    """Of files and folders, of files of vectors with the arks that they name, and of data directories' audio."""
+    digests = {name: digest_of(_audio_samples(data / "wav.scp")) for name, data in recordings.items()}
+    for name, path in {**files, **vectors}.items():
+        if path.is_file() or path.is_dir():  # a pipe can be read only once
+            digests[name] = digest_of([_digest(path, work), _ark_digests(path) if name in vectors else None])
     return digests
 
 

@@ -84,7 +84,7 @@ def edit_manifest(folder, name, change):
     return f"corpus/{name}"
 
 
-def test_the_table(first_run):
+def test_the_table(first_run, folder):
     done, results = first_run
     assert set(results["systems"]) == SYSTEMS | CONTROLS
     assert "synthetic" in done.stdout
@@ -95,6 +95,7 @@ def test_the_table(first_run):
         assert (figures[name]["targets"], figures[name]["nontargets"]) == (8 * 6, 8 * 4 + 8 * 3 * 6)
     assert all({"male", "female"} < set(system) for system in results["systems"].values())
     assert figures["best"]["eer"] < figures["gmm-ubm"]["eer"] < 40
+    assert "HTER" in (folder / "work/log/eval-sc-ea-wnorm.log").read_text()
 
 
 def test_a_rerun_redoes_nothing(recipe, folder, first_run):

@@ -11,13 +11,21 @@ import pytest
 from processes import CORES, is_running, most_at_once, run_recipe, wait_until
 
 RECIPE = """#!/usr/bin/env bash
-# A recipe for tests.
+usage="A recipe for tests."
 set -euo pipefail
 . "$(dirname "$0")/path.sh"
 . "$steps/recipe.sh"
 corpus='' test_seconds=30 skip_bad=false
-options=(test_seconds skip_bad) path_options=(corpus config)
+options=(test_seconds skip_bad) path_options=(corpus) systems=(control)
 parse_options "$@"
+"""
+
+SCRIPT = """set -euo pipefail
+. ./path.sh
+. "$steps/recipe.sh"
+name='' options=(name)
+parse_script_options "$@"
+run_shards a record "$name" "${after_dashes[@]}" "$work/job"
 """
 
 STAGES = """#!/usr/bin/env bash
@@ -26,7 +34,8 @@ case $1 in
   busy) echo "$OMP_NUM_THREADS" >> "${!#}"; sleep 0.3; echo "-$OMP_NUM_THREADS" >> "${!#}" ;;
   hang) echo $$ > "${!#}.tmp"; mv "${!#}.tmp" "${!#}"; exec sleep 60 ;;
   report) printf '%s\\n' "$@" ;;
-  track-step) ;;
+  track-step | config-value) ;;
+  ask-data) echo true ;;
   warn) echo "warn: a tally"; echo "warn: warning: look here" ;;
   *) exit 1 ;;
 esac
@@ -84,11 +93,21 @@ def test_options_and_their_defaults(recipe, tmp_path):
         ("--skip-bad=yes", "true or false"),
         ("--cmd absent.pl", "cannot run 'absent.pl'"),
         ("--config absent.toml", "absent.toml is not a file"),
+        ("--corpus a --corpus b", "--corpus is given twice"),
+        ("--test-seconds=1 --test_seconds 2", "--test_seconds is given twice"),
+        ("--skip-bad --skip-bad=false", "--skip-bad is given twice"),
+        ("--work a --nj 2 --work b", "--work is given twice"),
+        ("-- x", "unexpected argument 'x'"),
     ],
 )
 def test_bad_usage(recipe, tmp_path, words, cause):
     result = run_recipe(recipe("echo ran"), *words.split(), status=2, cwd=tmp_path)
     assert cause in result.stderr and not result.stdout
+
+
+def test_threads_in_the_launchers_options_are_refused_and_not_overridden(recipe, tmp_path):
+    words = ["--cmd", "run-local --num-threads 2"]
+    assert "to the recipe itself" in run_recipe(recipe(""), *words, status=2, cwd=tmp_path).stderr
 
 
 def test_an_option_that_is_an_array_may_be_repeated(recipe, tmp_path):
@@ -138,12 +157,6 @@ def test_a_failure_ends_its_function_and_the_recipe(recipe, tmp_path):
     assert "warning: look here" in result.stderr and "a tally" not in result.stderr
 
 
-def test_a_failed_command_leaves_the_old_file(recipe, tmp_path):
-    script = recipe('half() { echo new; false; echo more; }; write_file "$work/x" echo old; write_file "$work/x" half')
-    run_recipe(script, "--work", tmp_path / "w", status=1)
-    assert {path.name: path.read_text() for path in (tmp_path / "w").glob("*x*")} == {"x": "old\n"}
-
-
 def test_a_reader_of_the_output_is_left_to_finish(recipe):
     line = '"$0" > >(sleep 0.3; cat)'
     assert run_recipe("bash", "-c", line, recipe("echo last words")).stdout == "last words\n"
@@ -171,11 +184,12 @@ def test_later_files_are_the_jobs_presets_and_then_the_users(recipe, tmp_path):
 
 
 SYSTEMS = """
-toy_system() { sleep "$2"; register_system "$1" "$work/$1.h5"; }
-pair() { side_by_side toy_system "$1" 0.2 --and toy_system "$2" 0; }
-if step 1 One; then side_by_side pair z y --and toy_system x 0; toy_system w 0; fi
-if step 2 Two; then $skip_bad || toy_system control 0; fi
-if step 3 Report; then report_systems trials --compare z,control --compare z,y --plot control; fi
+row() { register_system "$1" "$work/$1.h5"; }
+if step 1 One; then for_each row z y x w; fi
+if step 2 Two; then $skip_bad || row control; fi
+if step 3 Report; then
+  run_script "$steps/report.sh" --trials t --data d -- --compare z,control --compare z,y --plot control
+fi
 """
 
 
@@ -184,11 +198,11 @@ def reported(result):
     return [value for option, value in pairwise(words) if option in ("--system", "--compare", "--plot")]
 
 
-def test_systems_stand_in_the_recipes_order_and_are_remembered_and_forgotten(recipe, tmp_path):
+def test_systems_stand_by_step_and_name_and_are_remembered_and_forgotten(recipe, tmp_path):
     script, work = recipe(SYSTEMS), tmp_path / "moved"
     run_recipe(script, "--work", tmp_path / "first", "--stop-stage", 2)
     (tmp_path / "first").rename(work)
-    rows = [f"{name}={work}/{name}.h5" for name in ("z", "y", "x", "w", "control")]
+    rows = [f"{name}={work}/{name}.h5" for name in ("w", "x", "y", "z", "control")]
     assert reported(run_recipe(script, "--work", work, "--stage", 3)) == [*rows, "z,control", "z,y", "control"]
     assert reported(run_recipe(script, "--work", work, "--stage", 2, "--skip-bad")) == [*rows[:4], "z,y"]
     assert "no system" in run_recipe(script, "--work", tmp_path / "new", "--stage", 3, status=1).stderr
@@ -211,15 +225,63 @@ def test_a_bad_extra_system_is_refused_before_any_work(recipe, tmp_path, values,
     assert not (tmp_path / "exp").exists()
 
 
-@pytest.mark.parametrize("written_first", [False, True])
-def test_write_file_keeps_a_file_that_is_foreign_or_edited(recipe, tmp_path, written_first):
-    script = recipe('write_file "$work/x" echo "$test_seconds"')
-    for value in (1, 2) * written_first:
-        run_recipe(script, "--work", tmp_path, "--test-seconds", value)
-        assert (tmp_path / "x").read_text() == f"{value}\n"
-    (tmp_path / "x").write_text("mine")
-    assert "not as the recipe left it" in run_recipe(script, "--work", tmp_path, status=1).stderr
-    assert (tmp_path / "x").read_text() == "mine"
+def test_a_script_gets_the_recipes_launcher_and_files_and_its_own_options(recipe, tmp_path):
+    script = recipe('presets=("$PWD/path.sh"); run_script script.sh --name "a b" -- --flag')
+    (script.parent / "script.sh").write_text(SCRIPT)
+    (tmp_path / "mine").touch()
+    words = ["--work", "w", "--config", "mine", "--cmd", "my recipe/site.pl", "--nj", 3, "--num-threads", 1]
+    run_recipe(script, *words, cwd=tmp_path)
+    files = ["--config", f"{script.parent}/path.sh", "--config", f"{tmp_path}/mine"]
+    assert (tmp_path / "w/job.3-3").read_text().split("\0")[4:-1] == [*files, "a b", "--flag", f"{tmp_path}/w/job"]
+
+
+@pytest.mark.parametrize("launcher", ["run-local", "my recipe/site.pl"])
+def test_a_dry_run_writes_nothing_and_prints_commands_that_do_the_same(recipe, tmp_path, launcher):
+    script = recipe('if step 1 One; then run_shards a record "$corpus" "$corpus"; run_here record "$corpus"; fi')
+    name = "JOB $(x) `y` 'é\" \\*;"
+    words = ["--work", "w", "--corpus", name, "--cmd", launcher, "--nj", 2, "--num-threads", 1]
+    printed = run_recipe(script, *words, "--dry-run", cwd=tmp_path).stdout
+    assert [path.name for path in tmp_path.iterdir()] == ["my recipe"]
+
+    def take_outputs():
+        return {path.name: (path.read_text(), path.unlink()) for path in tmp_path.glob("JOB*")}
+
+    run_recipe(script, *words, cwd=tmp_path)
+    expected = take_outputs()
+    run_recipe("bash", "-ec", printed, cwd=tmp_path)
+    assert take_outputs() == expected and len(expected) == 3
+
+
+ORPHANED = """
+row() { $skip_bad || run_job a hang "$work/pid"; register_system x "$work/x.h5"; }
+if step 1 One; then side_by_side row; fi
+if step 2 Report; then run_script "$steps/report.sh" --trials t --data d; fi
+"""
+
+
+def test_after_the_recipe_alone_is_killed_a_rerun_stops_its_jobs_and_succeeds(recipe, tmp_path):
+    script = recipe(ORPHANED)
+    with subprocess.Popen([script, "--work", tmp_path], stderr=subprocess.DEVNULL) as first:
+        wait_until((tmp_path / "pid").exists)
+        first.kill()
+    assert is_running(tmp_path / "pid")
+    assert reported(run_recipe(script, "--work", tmp_path, "--skip-bad")) == [f"x={tmp_path}/x.h5"]
+    wait_until(lambda: not is_running(tmp_path / "pid"))
+
+
+def test_what_is_left_of_a_killed_run_cannot_add_a_row_to_the_next(recipe, tmp_path):
+    body = """
+    late() { touch "$work/waiting"; until [[ -e $work/rerun ]]; do sleep 0.02; done; trap 'touch "$work/ended"' EXIT
+      register_system orphan "$work/orphan.h5"; }
+    rerun() { touch "$work/rerun"; until [[ -e $work/ended ]]; do sleep 0.02; done; register_system x "$work/x.h5"; }
+    if step 1 One; then if $skip_bad; then rerun; else side_by_side late; fi; fi
+    if step 2 Report; then run_script "$steps/report.sh" --trials t --data d; fi
+    """
+    script = recipe(body)
+    with subprocess.Popen([script, "--work", tmp_path], stderr=subprocess.DEVNULL) as first:
+        wait_until((tmp_path / "waiting").exists)
+        first.kill()
+    assert reported(run_recipe(script, "--work", tmp_path, "--skip-bad")) == [f"x={tmp_path}/x.h5"]
 
 
 def test_a_second_run_is_refused_until_the_first_is_killed(recipe, tmp_path):

@@ -11,17 +11,18 @@ from processes import run_recipe
 RECIPE = """#!/usr/bin/env bash
 set -euo pipefail
 PATH="{checkout}/bin:{checkout}/.venv/bin:$PATH"
-. "{checkout}/egs/steps/recipe.sh"
+steps="{checkout}/egs/steps"
+. "$steps/recipe.sh"
 manifest='' seconds=0.1 options=(seconds) path_options=(manifest)
 parse_options "$@"
-if step 1 Data --reads "manifest=$manifest" --reads "audio=$work/data"; then
+if step 1 Data --reads "manifest=$manifest" --recordings "audio=$work/data"; then
   run_here prepare-data "$manifest" "$work/data"
 fi
 if step 2 Features --replaceable feats --used data; then
   run_here extract-feats --no-vad "$work/data" "$work/feats"
 fi
 if step 3 Cuts --option "seconds=$seconds"; then run_here cut-feats --seconds "$seconds" "$work/feats" "$work/cut"; fi
-if step 4 Report; then write_file "$work/results.json" cksum "$work/cut"; fi
+if step 4 Report; then run_here archive-info "$work/cut" --verify > "$work/results.json"; fi
 """
 
 
@@ -33,7 +34,8 @@ def recipe(checkout, tmp_path):
         (tmp_path / f"{name}.csv").write_text(f"id,path,speaker\na,{name}.wav,s\n")
 
     def run(words, status=0):
-        return run_recipe("bash", "run.sh", "--work", "work", *words.split(), status=status, cwd=tmp_path).stderr
+        work = [] if "--work" in words else ["--work", "work"]
+        return run_recipe("bash", "run.sh", *work, *words.split(), status=status, cwd=tmp_path).stderr
 
     run("--manifest old.csv")
     return run
@@ -58,6 +60,15 @@ def test_other_inputs_are_refused_and_a_copy_of_the_folder_is_current(recipe, tm
     assert "ran: seconds" in recipe("--seconds 0.2 --stage 4", status=1)
     soundfile.write(tmp_path / "old.wav", np.flip(soundfile.read(tmp_path / "old.wav")[0]), 8000)
     assert "ran: audio" in recipe("--manifest old.csv --stage 3", status=1)
+
+
+def test_a_changed_config_counts_for_the_steps_whose_stages_it_sets(recipe, tmp_path):
+    (tmp_path / "later.toml").write_text("[cut-feats]\nmax-pieces = 1\n[extract-feats]\nnum-threads = 1")
+    (tmp_path / "earlier.toml").write_text("[extract-feats]\nnum-ceps = 5")
+    said = recipe("--config earlier.toml --stage 3", status=1)
+    assert "[extract-feats] num-ceps in --config or a preset (from the default to 5)" in said and "--stage 2" in said
+    recipe("--config later.toml --stage 3")
+    assert "max-pieces in --config or a preset (from 1 to the default)" in recipe("--stage 4", status=1)
 
 
 def test_a_step_that_failed_is_not_skipped(recipe):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import os
 import shutil
 
 import pytest
@@ -46,7 +47,8 @@ def study(checkout, folder, request):
     def study(rows, *options, status=0):
         work = folder / request.node.name[:40]
         write_manifest(folder / "people.csv", rows)
-        words = ["--manifest", "people.csv", "--model", "model.onnx", "--work", work, *options]
+        model = [] if "--model" in options else ["--model", "model.onnx"]
+        words = ["--manifest", "people.csv", *model, "--work", work, *options]
         return run_recipe(checkout / "egs/study/run.sh", *words, status=status, cwd=folder), work
 
     return study
@@ -72,6 +74,24 @@ def test_too_few_people_get_what_they_can_support_without_their_bad_recordings(s
     assert results["systems"]["cosine"]["all"]["flaws"] == []
     for said in ("Missing: held-out thresholds", "Left out, with no impostor", "Skipped", "Each decade"):
         assert said in done.stdout
+
+
+def test_jobs_with_only_a_path_find_the_hubs_model_and_a_rerun_keeps_the_key(checkout, folder, tmp_path):
+    cached, commit = tmp_path / "hub/models--lab--one", "a" * 40
+    for part in ("refs", f"snapshots/{commit}"):
+        (cached / part).mkdir(parents=True)
+    (cached / "refs/main").write_text(commit)
+    shutil.copy(folder / "model.onnx", cached / f"snapshots/{commit}/a.onnx")
+    launcher = tmp_path / "queue.pl"  # like Kaldi's, on a node without a network
+    launcher.write_text(f'#!/bin/sh\nexec env -i PATH="$PATH" HOME={tmp_path} HF_HUB_OFFLINE=1 run-local "$@"\n')
+    launcher.chmod(0o755)
+    write_manifest(folder / "few.csv", people(folder, 3, 0))
+    words = ["--manifest", "few.csv", "--model", "lab/one:a.onnx", "--cmd", launcher, "--work", tmp_path / "work"]
+    place = {"cwd": folder, "env": os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}}
+    run_recipe(checkout / "egs/study/run.sh", *words, "--nj", 1, "--anonymise", **place)
+    key = (tmp_path / "work/codes.csv").read_bytes()
+    run_recipe(checkout / "egs/study/run.sh", *words, "--stage", 4, **place)
+    assert (tmp_path / "work/codes.csv").read_bytes() == key
 
 
 def test_everything_is_checked_before_anything_is_extracted(study, folder):

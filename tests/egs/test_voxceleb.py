@@ -96,9 +96,9 @@ def test_real_voices_drift_unless_their_ages_are_shuffled(run, real, tmp_path):
     ages = dict(map(str.split, (real / "data/utt2age").read_text().splitlines()))
     for clip, age in ages.items():
         videos.setdefault(clip[:7], {})[clip[:19]] = age
-    dealt = {v: a for own in videos.values() for v, a in zip(own, rng.permutation(list(own.values())), strict=True)}
+    assigned = {v: a for own in videos.values() for v, a in zip(own, rng.permutation(list(own.values())), strict=True)}
     tables = {name: (real / "data" / name).read_text() for name in ("utt2spk", "utt2session")}
-    write_tables(tmp_path, utt2age="".join(f"{clip} {dealt[clip[:19]]}\n" for clip in ages), **tables)
+    write_tables(tmp_path, utt2age="".join(f"{clip} {assigned[clip[:19]]}\n" for clip in ages), **tables)
     low, high = per_decade(tmp_path)[1]
     assert low < 0 < high
 

@@ -17,12 +17,15 @@ def main() -> None:
     parser.add_argument("manifest", type=Path, help="comma-separated, with the columns id and path; files count whole")
     parser.add_argument("npz", type=Path)
     arguments = parser.parse_args()
+    if arguments.npz.exists():
+        parser.error(f"{arguments.npz} exists; move it away, or give the output another name")
     with arguments.manifest.open(encoding="utf-8-sig", newline="") as file:
         paths = {row["id"]: arguments.manifest.parent / row["path"] for row in csv.DictReader(file)}
     torch.set_num_threads(1)
     encoder = VoiceEncoder(verbose=False)
     vectors = [encoder.embed_utterance(preprocess_wav(path)) for path in paths.values()]
-    np.savez(arguments.npz, ids=list(paths), embeddings=vectors)
+    with arguments.npz.open("xb") as output:
+        np.savez(output, ids=list(paths), embeddings=vectors)
 
 
 if __name__ == "__main__":

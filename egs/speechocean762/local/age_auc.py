@@ -3,21 +3,20 @@
 import json
 from pathlib import Path
 
-import click
 import numpy as np
 from prepare_speechocean762 import is_adult
 
-from speaker_age.recipe import DataError, log, open_archive, paths, read_data_dir, stage
+from speaker_age.recipe import DataError, auc, log, open_archive, paths, read_data_dir, stage, write_text
 
 
 @stage
-@paths("TRAIN_MODELS", "TEST_MODELS", "DATA")
-def command(train_models_path: Path, test_models_path: Path, data_path: Path) -> None:
-    """Measure how well the age factors y_a tell unseen children from adults, and print the AUC as JSON.
+@paths("TRAIN_MODELS", "TEST_MODELS", "DATA", "JSON")
+def command(train_models_path: Path, test_models_path: Path, data_path: Path, json_path: Path) -> None:
+    """Measure how well the age factors y_a tell unseen children from adults, and write the AUC as JSON.
 
     Fisher's discriminant on TRAIN_MODELS fixes a direction and its sign. TEST_MODELS are only projected on it.
 
-    Example: speaker-age local/age_auc.py models/age-reference.h5 models/age-eigenvoice.h5 data/mixed/all
+    Example: speaker-age local/age_auc.py models/age-reference.h5 models/age-eigenvoice.h5 data/mixed/all auc.json
     """
     data = read_data_dir(data_path)
     adults = {data.utt2spk[name] for name, age in data.utt2age.items() if is_adult(age)}
@@ -28,10 +27,10 @@ def command(train_models_path: Path, test_models_path: Path, data_path: Path) ->
     direction = np.linalg.pinv(within.T @ within) @ (means[1] - means[0])
 
     factors, adult = labelled_factors(test_models_path, adults)
-    gaps = np.subtract.outer(factors[adult] @ direction, factors[~adult] @ direction)
-    auc = float(np.sign(gaps).mean() + 1) / 2
-    click.echo(json.dumps({"auc": auc, "adults": gaps.shape[0], "children": gaps.shape[1]}))
-    log.info("y_a separates %d unseen adults from %d children with AUC %.3f", *gaps.shape, auc)
+    older, younger = factors[adult] @ direction, factors[~adult] @ direction
+    area = auc(older, younger)
+    write_text(json_path, json.dumps({"auc": area, "adults": len(older), "children": len(younger)}) + "\n")
+    log.info("y_a separates %d unseen adults from %d children with AUC %.3f", len(older), len(younger), area)
 
 
 def labelled_factors(path: Path, adults: set[str]) -> tuple[np.ndarray, np.ndarray]:

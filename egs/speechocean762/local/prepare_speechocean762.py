@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pools import Evaluation, Group, Recording, write_groups
+from pools import Evaluation, Group, Recording, write_groups, write_list
 
 from speaker_age.recipe import DataError, examples, log, paths, raise_problems, read_data_dir, read_table, stage
 
@@ -41,6 +41,7 @@ def command(corpus_path: Path, data_path: Path) -> None:
     }
     group = Group(pools, evaluation_of(test))
     write_groups(data_path, {"mixed": group})
+    write_list(data_path / "mixed/neural", [*pools["residual"], *group.evaluation.recordings])
     for line in group.tally():
         log.info("%s", line)
 
@@ -69,7 +70,7 @@ def read_part(root: Path, part: str) -> list[Recording]:
 
 
 def evaluation_of(recordings: list[Recording]) -> Evaluation:
-    """Each speaker enrols on their first utterances. Each other one meets every model of its gender and age class."""
+    """A speaker's first utterances enrol. The others are scored against every model of their gender and age class."""
     classes = {item.speaker: peer_class(item) for item in recordings}
     spk2utt: dict[str, list[str]] = {}
     for item in sorted(recordings, key=lambda item: item.id):

@@ -1,16 +1,18 @@
 """Print the value that TOML presets give to an option, for a recipe that needs it in several stages.
 
 OPTIONS is STAGE.OPTION, or several names of one setting, joined by commas. Later files win. A list has a line for each
-item, and an option that no file sets has none.
+item, and an option that no file sets has none. With --names, OPTIONS is a stage, and the names of its options that the
+files set are printed.
 
 Example: config-value make-protocol.test-seconds,cut-feats.seconds conf/demo.toml mine.toml
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from speaker_age.cli.options import PATH
+from speaker_age.cli.options import PATH, flag
 from speaker_age.cli.stage import read_config, stage
 from speaker_age.errors import DataError
 
@@ -18,13 +20,22 @@ from speaker_age.errors import DataError
 @stage
 @click.argument("options")
 @click.argument("files", metavar="FILE...", type=PATH, nargs=-1)
-def command(options: str, files: tuple[Path, ...]) -> None:
+@flag("--names", "Print which options of a stage are set, and not their values.")
+def command(options: str, files: tuple[Path, ...], names: bool) -> None:
+    if names:
+        lines: Iterable[object] = sorted({name for path in files for name in read_config(path).get(options, {})})
+    else:
+        lines = _values(options.split(","), files)
+    for line in lines:
+        click.echo(line)
+
+
+def _values(synonyms: list[str], files: Iterable[Path]) -> list[object]:
     value: object = []
     for path in files:
         settings = {f"{name}.{key}": item for name, table in read_config(path).items() for key, item in table.items()}
-        found = {name: settings[name] for name in options.split(",") if name in settings}
+        found = {name: settings[name] for name in synonyms if name in settings}
         for value in found.values():
             if any(other != value for other in found.values()):
                 raise DataError(f"{path}: {' and '.join(found)} are one setting in this recipe, but differ")
-    for item in value if isinstance(value, list) else [value]:
-        click.echo(item)
+    return value if isinstance(value, list) else [value]

@@ -1,6 +1,7 @@
 """Run the TCDSA recipe on a small synthetic corpus, and print its table.
 
-Nothing is downloaded. DIR gets the corpus, results.json, report.html and system.h5. Options after it go to run.sh.
+Nothing is downloaded. DIR gets the corpus, results.json, report.html and system.h5. Options after DIR, such as
+--dry-run or --config, go to egs/tcdsa/run.sh.
 
 Example: demo exp/demo
 """
@@ -19,10 +20,11 @@ from speaker_age.parallel import thread_count
 @stage
 @paths("DIR")
 @click.argument("recipe_options", nargs=-1, type=click.UNPROCESSED)
-def command(dir_path: Path, recipe_options: tuple[str, ...]) -> None:
+def command(dir_path: Path, recipe_options: tuple[str, ...], config: tuple[Path, ...]) -> None:
     os.environ["PATH"] = os.pathsep.join([SCRIPTS, os.environ.get("PATH", os.defpath)])
-    words = [SHARED / "egs/demo.sh", dir_path.absolute(), thread_count(), *recipe_options]
-    os.execvp("bash", ["bash", *map(str, words)])
+    options = [f"--work={dir_path}", f"--num-threads={thread_count()}", *(f"--config={path}" for path in config)]
+    os.execvp("bash", ["bash", str(SHARED / "egs/demo.sh"), *options, *recipe_options])
 
 
 command.context_settings["ignore_unknown_options"] = True
+next(option for option in command.params if option.name == "config").expose_value = True  # it is for the recipe

@@ -6,39 +6,56 @@ WORK/.recipe/STEP.json.
 Example: track-step --reads manifest=recordings.csv --used data record 1 exp/run
 """
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
-from speaker_age.cli.options import paths
-from speaker_age.cli.stage import stage
-from speaker_age.io.steps import check_step, record_step
+from speaker_age.cli.options import Decorator, path_option, paths
+from speaker_age.cli.stage import read_config, stage
+from speaker_age.io.steps import Settings, Step, input_digests
+
+
+def _repeatable(name: str, metavar: str, text: str) -> Decorator:
+    return click.option(name, multiple=True, metavar=metavar, help=text)
+
+
+def _named(words: Iterable[str]) -> dict[str, str]:
+    return {name: value for name, _, value in (word.partition("=") for word in words)}
+
+
+def _named_paths(words: Iterable[str]) -> dict[str, Path]:
+    """An empty path stands for an option that the user did not give."""
+    return {name: Path(path) for name, path in _named(words).items() if path}
+
+
+def _merged(files: Iterable[Path]) -> Settings:
+    settings: dict[str, dict[str, Any]] = {}
+    for file in files:
+        for name, table in read_config(file).items():
+            settings.setdefault(name, {}).update(table)
+            settings[name].pop("num-threads", None)  # it changes no result
+    return json.loads(json.dumps(settings, default=str))  # as the record will give them back
 
 
 @stage
 @click.argument("action", type=click.Choice(["record", "check"]), metavar="record|check")
 @click.argument("number", type=int, metavar="STEP")
 @paths("WORK")
-@click.option(
-    "--reads",
-    multiple=True,
-    metavar="NAME=PATH",
-    help="A file or folder. The NAME audio means a data directory's recordings; embeddings adds an scp's arks.",
-)
-@click.option("--option", "options", multiple=True, metavar="NAME=VALUE", help="An option of the recipe.")
-@click.option("--used", multiple=True, metavar="PATH", help="What another step wrote, relative to WORK.")
-@click.option("--replaceable", multiple=True, metavar="PATH", help="An output, in WORK, that a user may make instead.")
-def command(
-    action: str,
-    number: int,
-    work_path: Path,
-    reads: tuple[str, ...],
-    options: tuple[str, ...],
-    used: tuple[str, ...],
-    replaceable: tuple[str, ...],
-) -> None:
-    inputs: dict[str, Path | str] = {name: Path(path) for name, _, path in (w.partition("=") for w in reads) if path}
-    inputs |= {name: value for name, _, value in (word.partition("=") for word in options)}
-    (record_step if action == "record" else check_step)(
-        work_path / f".recipe/{number}.json", work_path, inputs, used, replaceable
-    )
+@_repeatable("--reads", "NAME=PATH", "A file or folder that the user gave.")
+@_repeatable("--vectors", "NAME=FILE", "A file of embeddings. An scp counts with its arks.")
+@_repeatable("--recordings", "NAME=DATA", "The audio files of a data directory.")
+@_repeatable("--option", "NAME=VALUE", "An option of the recipe.")
+@_repeatable("--used", "PATH", "What another step wrote, relative to WORK.")
+@_repeatable("--replaceable", "PATH", "An output, relative to WORK, that a user may make instead.")
+@path_option("--settings", "FILE", "A preset or --config of the recipe. Later files win.", multiple=True)
+def command(action: str, number: int, work_path: Path, settings: tuple[Path, ...], **given: tuple[str, ...]) -> None:
+    files, vectors, recordings = (_named_paths(given[name]) for name in ("reads", "vectors", "recordings"))
+    inputs = input_digests(files, vectors, recordings, work_path) | _named(given["option"])
+    step = Step(work_path, number, inputs, given["used"], given["replaceable"], _merged(settings))
+    if action == "record":
+        step.record()
+    else:
+        step.check()

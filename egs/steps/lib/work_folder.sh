@@ -1,15 +1,18 @@
-# shellcheck shell=bash disable=SC2154  # the caller sets work and defines die
+# shellcheck shell=bash disable=SC2154  # recipe.sh sets work and defines die
 # One run at a time in a work folder, and no earlier results that look like its own.
 #
-# claim_work_folder               at the start; refuses if another run is alive there
-# release_work_folder CURRENT     at the end; CURRENT is true if the results are those of this run's inputs
+# claim_work_folder       at the start; refuses if another run is alive there
+# note_process PID        a job of this run, which must not outlive it
+# release_work_folder     at the end; results_are_current says whether the results are those of this run's inputs
 #
 # Network file systems may lack locks. So a run first puts its name in WORK/.recipe/runs, and then looks for others: of
 # two that start together, at least one sees the other. Touching that file shows other hosts that the run is alive.
+# The file lists the run's processes. If the run alone is killed, its heartbeat or the next run stops them.
 
 HEARTBEAT_SECONDS=5
 SILENCE_SECONDS=90 # NFS may show a file's old time for a minute
 OUT_OF_DATE=OUT-OF-DATE.txt
+_claim=${SPEAKER_AGE_CLAIM-} # the recipes and scripts that a run calls share its claim
 
 # Process ids mean the same only within one boot and one container.
 _this_host() { echo "$HOSTNAME.$({ cat /proc/sys/kernel/random/boot_id; readlink /proc/self/ns/pid; } 2> /dev/null | cksum | cut -d ' ' -f 1)"; }
@@ -31,6 +34,7 @@ _is_alive() {
 claim_work_folder() {
   local attempt other rival name
   _claim=$work/.recipe/runs/$(_this_host)@$(_process_name $$)
+  export SPEAKER_AGE_CLAIM=$_claim
   _existing=$work
   until [[ -e $_existing ]]; do _existing=$(dirname -- "$_existing"); done
   for attempt in 1 2 3; do
@@ -38,7 +42,7 @@ claim_work_folder() {
     rival=''
     for other in "${_claim%/*}"/*; do
       [[ $other != "$_claim" ]] || continue
-      if _is_alive "$other"; then rival=${other##*/}; else rm -f -- "$other"; fi
+      if _is_alive "$other"; then rival=${other##*/}; else _end_claim "$other"; fi
     done
     [[ $rival ]] || break
     rm -f -- "$_claim"
@@ -48,7 +52,7 @@ claim_work_folder() {
     sleep "0.$((RANDOM % 3))$((RANDOM % 10))" # both may have given way
   done
   # No child of this shell, which waits for its children.
-  [[ -s $_claim ]] || (_beat < /dev/null &> /dev/null & echo $! > "$_claim")
+  (_beat < /dev/null &> /dev/null & _process_name $! > "$_claim")
 
   for name in results.json report.html system.h5; do
     [[ ! -e $work/$name || -e $work/$OUT_OF_DATE ]] ||
@@ -62,25 +66,36 @@ _beat() {
     touch -c -- "$_claim"
     sleep $HEARTBEAT_SECONDS
   done
+  _end_claim "$_claim"
 }
 
+# Without its claim, what is left of a run can start no job. A job that went on could replace a later run's output.
+_end_claim() {
+  local name=${1##*/} process processes=()
+  [[ ${name%@*} != "$(_this_host)" ]] || mapfile -t processes 2> /dev/null < "$1" || true
+  rm -f -- "$1"
+  for process in "${processes[@]:1}"; do # the first is the heartbeat, which ends by itself
+    [[ ! -e /proc/${process%-*} || $(_process_name "${process%-*}") != "$process" ]] || stop_process "${process%-*}"
+  done
+}
+
+note_process() { [[ ! -e $_claim ]] || _process_name "$1" >> "$_claim"; }
+
 # A run that was suspended for long may have been taken for dead.
-require_claim() { [[ -e $_claim ]] || die "another run has taken over $work"; }
+require_claim() { [[ -z $_claim || -e $_claim ]] || die "another run has taken over $work"; }
 
 release_work_folder() {
   local folder=$work heart
   [[ -e $_claim ]] || return 0
-  if $1; then
+  if $results_are_current; then
     rm -f -- "$work/$OUT_OF_DATE"
   elif [[ -e $work/$OUT_OF_DATE ]]; then
     echo "warning: results.json, report.html and system.h5 in $work may be out of date: this run did not reach its end" >&2
   fi
-  heart=$(< "$_claim")
-  # shellcheck disable=SC2046
-  kill "$heart" $(pgrep -P "$heart") 2> /dev/null || true
-  rm -f -- "$_claim"
+  ! read -r heart < "$_claim" || stop_process "${heart%-*}"
+  _end_claim "$_claim"
   # A run that wrote nothing leaves nothing.
-  [[ $_existing == "$work" || $(ls -A -- "$work") != .recipe ]] || rm -f -- "$work"/.recipe/{*.json,*.unfinished,read,written,extra.h5}
+  [[ $_existing == "$work" || $(ls -A -- "$work") != .recipe ]] || rm -f -- "$work"/.recipe/*.{json,unfinished}
   rmdir -- "$work/.recipe/runs" "$work/.recipe" 2> /dev/null || return 0
   while [[ $folder != "$_existing" ]] && rmdir -- "$folder" 2> /dev/null; do folder=$(dirname -- "$folder"); done
 }

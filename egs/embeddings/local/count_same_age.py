@@ -1,1 +1,0 @@
-../../steps/count_same_age.py

@@ -1,0 +1,1 @@
+../tcdsa/run.sh

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+usage="A system on embeddings of any kind: train a back end, score the trials, and decide them.
+
+Usage: embedding_system.sh --name NAME --decision HOW --train-vectors FILE --train-data DIR --enrol-vectors FILE
+         --test-vectors FILE --trials FILE [--enrolments MODEL2UTT] [-- options of train-backend]
+
+It writes WORK/backends/NAME.h5 and WORK/scores/NAME.h5, and adds the row NAME to the report. The trials lie in their
+data directory. Without --enrolments, the models are utterances. HOW is one of:
+  none          the scores as they are
+  threshold     a threshold that is set on other speakers' trials
+  calibrated    a likelihood ratio from the score and the preset's terms, with the back end cross-validated too
+  blind         the same from the score alone"
+
+set -euo pipefail
+. ./path.sh
+. "$steps/recipe.sh"
+
+name='' decision='' train_vectors='' train_data='' enrol_vectors='' test_vectors='' trials='' enrolments=''
+options=(name decision) path_options=(train_vectors train_data enrol_vectors test_vectors trials)
+required_options=("${options[@]}" "${path_options[@]}")
+path_options+=(enrolments)
+parse_script_options "$@"
+[[ $decision =~ ^(none|threshold|calibrated|blind)$ ]] ||
+  usage_error "--decision is none, threshold, calibrated or blind, not '$decision'"
+
+data=${trials%/*} backend=$work/backends/$name.h5 raw=$work/raw/$name.h5 scores=$work/scores/$name.h5
+scoring=(${enrolments:+--enrolments "$enrolments"} "$backend" "$enrol_vectors" "$test_vectors" "$trials")
+
+run_job "$name-backend" train-backend "${after_dashes[@]}" "$train_vectors" "$train_data" "$backend"
+case $decision in
+  none) run_job "$name" score-embeddings --data "$data" "${scoring[@]}" "$scores" ;;
+  threshold)
+    run_job "$name-score" score-embeddings --data "$data" "${scoring[@]}" "$raw"
+    run_job "$name" set-thresholds "$raw" "$trials" "$data" "$scores"
+    ;;
+  calibrated) run_job "$name" cross-validate "${scoring[@]}" "$data" "$scores" ;;
+  blind) run_job "$name" cross-validate --terms none "${scoring[@]}" "$data" "$scores" ;;
+esac
+register_system "$name" "$scores" "$trials"

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+usage="Report the rows of compare_back_ends.sh.
+
+Usage: report_back_ends.sh --data DIR [-- options of report]"
+
+set -euo pipefail
+. ./path.sh
+. "$steps/recipe.sh"
+
+data=''
+path_options=(data) required_options=(data)
+parse_script_options "$@"
+
+about=()
+for name in cosine lda ea-same-age ea best; do
+  if is_system "$name"; then about+=(--plot "$name" --settings "$work/backends/$name.h5"); fi
+done
+is_system ea-same-age || about+=(--note "No ea-same-age: too few speakers have two recordings of one age.")
+
+run_script "$steps/report.sh" --trials "$data/trials" --data "$data" -- \
+  --baseline cosine --compare ea,lda --compare ea,ea-same-age "${about[@]}" "${after_dashes[@]}"
