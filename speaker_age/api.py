@@ -26,9 +26,9 @@ from speaker_age.checks import (
     checked_names,
     checked_samples,
 )
-from speaker_age.decision.calibrating import CalibrationSettings, train_calibrations
 from speaker_age.decision.calibration import LAPSE_CURVES, Calibration
 from speaker_age.decision.direction import as_similarities
+from speaker_age.decision.trial_calibration import CalibrationSettings, train_calibrations
 from speaker_age.errors import DataError, blame
 from speaker_age.frontend import features as _features
 from speaker_age.frontend.samples import at_rate

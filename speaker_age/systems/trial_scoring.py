@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.calibrating import Nesting
+from speaker_age.decision.cross_calibration import Nesting
 from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.scoring import EmbeddingScorer
 

@@ -4,9 +4,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from speaker_age.decision.bounding import elub
-from speaker_age.decision.calibrating import CalibrationSettings, train_calibrations
 from speaker_age.decision.calibration import LAPSE_CURVES, fit_calibration
 from speaker_age.decision.linear import fit_rule, logistic, squared_hinge
+from speaker_age.decision.trial_calibration import CalibrationSettings, train_calibrations
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts, Trials
 

@@ -5,12 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from speaker_age.decision.calibrating import (
-    CalibrationSettings,
-    apply_calibrations,
-    cross_calibrate,
-    train_calibrations,
-)
+from speaker_age.decision.cross_calibration import cross_calibrate
+from speaker_age.decision.trial_calibration import CalibrationSettings, apply_calibrations, train_calibrations
 from speaker_age.errors import DataError
 from speaker_age.protocol.covariates import MIXED, Covariate
 from speaker_age.protocol.labels import DataDir

@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from speaker_age.decision.calibrating import CalibrationSettings, cross_calibrate, train_calibrations
+from speaker_age.decision.cross_calibration import cross_calibrate
 from speaker_age.decision.gains import log_losses
+from speaker_age.decision.trial_calibration import CalibrationSettings, train_calibrations
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from speaker_age.decision.calibrating import Calibrations
 from speaker_age.decision.calibration import Calibration
+from speaker_age.decision.trial_calibration import Calibrations
 from speaker_age.io.archive.reading import Archive
 from speaker_age.io.archive.writing import Writer
 from speaker_age.io.kinds.scores import put_flaws, stored_flaws

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from speaker_age.arrays import Floats
-from speaker_age.decision.calibrating import Calibrations
+from speaker_age.decision.trial_calibration import Calibrations
 from speaker_age.errors import DataError, log
 from speaker_age.models.backends.backend import Backend
 from speaker_age.protocol.labels import DataDir

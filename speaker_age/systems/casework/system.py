@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
-from speaker_age.decision.calibrating import Calibrations
+from speaker_age.decision.trial_calibration import Calibrations
 from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.scoring import EmbeddingScorer
 from speaker_age.systems.casework.domain import Domain

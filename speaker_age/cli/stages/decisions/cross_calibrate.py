@@ -13,7 +13,8 @@ from speaker_age.cli.options import paths, take
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options, quality_option
 from speaker_age.cli.stages.evaluation.settings import negate_option
-from speaker_age.decision.calibrating import CalibrationSettings, cross_calibrate
+from speaker_age.decision.cross_calibration import cross_calibrate
+from speaker_age.decision.trial_calibration import CalibrationSettings
 
 
 @stage

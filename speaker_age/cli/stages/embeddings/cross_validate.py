@@ -15,7 +15,8 @@ from speaker_age.cli.progress import progress
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.decisions.deciding import calibration_options, open_qualities, quality_option
 from speaker_age.cli.stages.embeddings.embedding_trials import EmbeddingTrials
-from speaker_age.decision.calibrating import CalibrationSettings, cross_calibrate
+from speaker_age.decision.cross_calibration import cross_calibrate
+from speaker_age.decision.trial_calibration import CalibrationSettings
 from speaker_age.errors import DataError, blame, examples, log
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
