@@ -1,7 +1,7 @@
 """The main jobs on arrays, without files. Each checks its arguments, and makes its stage's call. See docs/python.md."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -58,8 +58,8 @@ from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
 from speaker_age.protocol.trials import GENDERS, TrialFacts, Trials
+from speaker_age.report import case_page as _pages
 from speaker_age.report.case_findings import Refused
-from speaker_age.report.case_page import render_case
 from speaker_age.report.case_report import Comparison, compare
 from speaker_age.systems.casework.case import SIDES, Case, Recording
 from speaker_age.systems.extractors import IvectorExtractor
@@ -373,7 +373,7 @@ class System:
 def case_page(comparison: Comparison) -> str:
     """The HTML that compare-voices --report writes."""
     check_type("comparison", comparison, Comparison, "a comparison from a System")
-    return render_case(asdict(comparison))
+    return _pages.case_page(comparison)
 
 
 def _rate(rate: int, lowest: int = 1) -> int:

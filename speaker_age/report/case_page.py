@@ -58,10 +58,6 @@ def case_page(comparison: Comparison) -> str:
     return template("case.html").render(vars(comparison), tables=tables, plots=plots, ticks=ticks, held_out=held_out)
 
 
-def render_case(found: Mapping[str, Any]) -> str:
-    return case_page(Comparison(**found))
-
-
 def _facts(rows: Mapping[str, object]) -> Table:
     return Table([Column("fact", heading=""), Column("value", heading="")], list(rows.items()))
 

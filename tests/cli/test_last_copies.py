@@ -68,6 +68,19 @@ def test_shards_whose_source_is_gone_are_kept_from_any_job_count(made, changed, 
         assert "is gone" in run(*words("extract-feats", made, "--shard", shard), out, status=1).stderr
 
 
+def test_a_list_is_gone_with_the_files_that_it_names(made, run, tmp_path):
+    audio, ark = Path(shutil.copy(made / "s0-0.wav", tmp_path)), tmp_path / "ark"
+    data = write_tables(tmp_path / "data", wav_scp=f"a {audio}\n", utt2spk="a s\n")
+    run(*words("extract-feats", made, data=data), tmp_path / "extract-feats")
+    for stage, archive in (("import-feats", "cut-feats"), ("import-embeddings", "extract-ivectors")):
+        run("export-archive", "--scp", tmp_path / f"{stage}.scp", made / archive, ark)
+        run(stage, tmp_path / f"{stage}.scp", tmp_path / stage)
+    for gone, stages in ((audio, ["extract-feats"]), (ark, ["import-feats", "import-embeddings"])):
+        gone.unlink()
+        for stage in stages:
+            assert f"is gone: {gone}" in run(*words(stage, made), tmp_path / stage, status=1).stderr
+
+
 def test_a_source_may_be_renamed_updated_or_moved_with_its_archive(made, changed, run, tmp_path, monkeypatch):
     (tmp_path / "first").mkdir()
     monkeypatch.chdir(tmp_path / "first")

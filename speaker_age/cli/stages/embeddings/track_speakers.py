@@ -42,7 +42,17 @@ from typing import Any
 
 import click
 
-from speaker_age.cli.options import Number, count_option, enrolments_option, flag, path_option, paths, seed_option, take
+from speaker_age.cli.options import (
+    SHARE,
+    Number,
+    count_option,
+    enrolments_option,
+    flag,
+    path_option,
+    paths,
+    seed_option,
+    take,
+)
 from speaker_age.cli.outputs import Input, plan_archive
 from speaker_age.cli.stage import UpToDate, stage
 from speaker_age.cli.stages.embeddings.tracking_inputs import TrackingInputs
@@ -69,7 +79,7 @@ from speaker_age.systems.tracking.succession import lost_models
 @enrolments_option
 @click.option(
     "--far",
-    type=Number(0, 1, min_open=True, max_open=True),
+    type=SHARE,
     help=f"Set the threshold for this share of false accepts among DATA's other speakers.  [default: {DEFAULT_FAR}]",
 )
 @flag("--nearest-far", "Where DATA is too small for --far, take the lowest rate that it can set.")
