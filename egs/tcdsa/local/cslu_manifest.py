@@ -13,14 +13,12 @@ from speaker_age.recipe import (
     POSITIVE,
     DataError,
     audio_seconds,
-    blame,
     examples,
     log,
-    parse_gender,
     paths,
+    read_genders,
     read_lines,
     read_manifest,
-    read_table,
     seed_option,
     stage,
     visible_files,
@@ -104,9 +102,7 @@ def command(
     if not audio:
         raise DataError(f"{cslu_path}: no audio like speech/0001/1/00011aa1.wav{' for --prompts' if prompts else ''}")
     if spk2gender:
-        table = read_table(spk2gender)
-        with blame(spk2gender):
-            genders = {caller.lower().zfill(4): parse_gender(text) or "" for caller, text in table.items()}
+        genders = {caller.lower().zfill(4): gender for caller, gender in read_genders(spk2gender).items()}
     else:
         genders = listed_genders([file for file in files if file.name.lower() == "trans.txt"])
     if not audio.keys() & genders.keys():

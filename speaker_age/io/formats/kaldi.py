@@ -10,7 +10,7 @@ import re
 import shutil
 import struct
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -18,7 +18,7 @@ from typing import BinaryIO
 import numpy as np
 
 from speaker_age.arrays import Floats
-from speaker_age.errors import DataError, blame, examples
+from speaker_age.errors import DataError, blame, examples, log
 from speaker_age.io.digests import digest_of, file_digest, file_state
 from speaker_age.io.formats.tables import read_table
 from speaker_age.limits import MAX_ID_BYTES, MAX_LINE_BYTES
@@ -32,6 +32,7 @@ BOM = re.compile(codecs.BOM_UTF8)
 SPACE = re.compile(rb"\s+")
 SCP_ENTRY = re.compile(r"(.*?)(?::(\d{1,18}))?(?:\[([^\[\]/]*)\])?")
 RANGE = re.compile(r"(\d{1,18}):(\d{1,18})")
+KEEP_ALL = "or keep every frame, with --no-vad"
 ROWS_PAST_THE_END = 3  # Kaldi allows a range this many, for frames that are lost at a segment's edges
 
 
@@ -216,3 +217,33 @@ def ark_entry(key: str, array: Floats, as_text: bool = False) -> bytes:
         return f"{key}  [{body} ]\n".encode()
     sizes = b"".join(struct.pack("<bi", 4, size) for size in array.shape)
     return f"{key} \0B{'FM' if array.ndim == 2 else 'FV'} ".encode() + sizes + array.tobytes()
+
+
+def voiced_frames(features: Iterable[tuple[str, Floats]], vad: KaldiTable) -> Iterator[tuple[str, Floats]]:
+    """As Kaldi's select-voiced-frames, which leaves out an utterance without speech. A mismatch is an error here.
+
+    `vad` has a vector for each utterance, with 1 for a frame of speech and 0 for any other.
+    """
+    marks = {}
+    for key, vector in vad:
+        if vector.ndim != 1 or not np.isin(vector, (0, 1)).all():
+            raise DataError(f"{vad.path}: {key}: is not a vector of 0 and 1; give compute-vad's output, {KEEP_ALL}")
+        marks[key] = vector.astype(bool)
+    silent, kept, total = [], 0, 0
+    for key, frames in features:
+        if key not in marks:
+            raise DataError(f"{vad.path}: has no entry for {key}; run compute-vad on these features, {KEEP_ALL}")
+        if len(frames) != len(voiced := marks[key]):
+            cure = "the silence seems to be gone already, so give --no-vad"
+            cure = cure if len(frames) == voiced.sum() else f"run compute-vad on these features, {KEEP_ALL}"
+            raise DataError(f"{vad.path}: {key}: marks {len(voiced)} frames, but it has {len(frames)}; {cure}")
+        kept, total = kept + int(voiced.sum()), total + len(voiced)
+        if voiced.any():
+            yield key, frames[voiced]
+        else:
+            silent.append(key)
+    if not kept:
+        raise DataError(f"{vad.path}: marks no frame as speech; mend it, {KEEP_ALL}")
+    if silent:
+        log.warning("%s: marks no speech in these utterances, which are left out: %s", vad.path, examples(silent))
+    log.info("%s keeps %d of %d frames", vad.path, kept, total)

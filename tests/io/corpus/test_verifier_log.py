@@ -3,9 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from input_files import contents
-
-from speaker_age.io.formats.trial_lists import read_score_text
+from input_files import contents, write_tables
 
 LOG = """User ID,Timestamp,Enrolled On,Score,Label,Sex,DOB,Decision
 Ann Lee,2010-07-02 09:00,2000-07-02,1.5,genuine,F,1960-07-02,accept
@@ -86,7 +84,9 @@ def test_the_only_copy_of_a_rotated_log_is_not_replaced(tmp_path, run):
     assert contents(tmp_path / "data") == before
 
 
-def test_a_score_file_says_when_it_holds_distances(tmp_path):
-    for title in ("score", "cosine_distance"):
-        (tmp_path / "scores").write_text(f"model test {title}\nm t 0.25\n")
-        assert read_score_text(tmp_path / "scores").is_distance == (title != "score")
+def test_a_score_file_of_distances_without_labels_needs_negate(tmp_path, run):
+    (tmp_path / "scores").write_text("model test cosine_distance\nm a 0.1\nm b 0.2\nm c 0.3\nm d 0.9\n")
+    data = write_tables(tmp_path / "data", utt2spk="".join(f"{name} s\n" for name in "mabcd"))
+    words = ("eval-hter", "--json", "--data", data, tmp_path / "scores")
+    assert "Give --negate" in run(*words, "--threshold", 0.4, status=1).stderr
+    assert json.loads(run(*words, "--negate", "--threshold", -0.4).stdout)["frr"] == 25

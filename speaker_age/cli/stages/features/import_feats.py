@@ -22,8 +22,7 @@ from speaker_age.cli.stages.features.importing import checked, data_option, name
 from speaker_age.errors import DataError, log
 from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.corpus.datadir import read_data_dir
-from speaker_age.io.formats.kaldi import KaldiTable
-from speaker_age.io.formats.kaldi_vad import voiced_frames
+from speaker_age.io.formats.kaldi import KaldiTable, voiced_frames
 from speaker_age.io.kinds.features import UNCOMPENSATED, FeatureWriter
 from speaker_age.limits import MAX_FEATURE_DIM
 
