@@ -52,13 +52,19 @@ def spoken(made):
     return [soundfile.read(each.spans[0].source)[0] for each in read_utterances(read_data_dir(made / "voices"))[:2]]
 
 
+def at_ordinary_level(samples, frame=400):
+    """The front end treats every recording as if the 90th percentile of its frames' energies were -20 dBFS."""
+    energies = np.lib.stride_tricks.sliding_window_view(samples, frame)[::160].var(axis=1)
+    return samples * (0.01 / float(np.quantile(energies, 0.9, method="lower"))) ** 0.5
+
+
 @pytest.mark.parametrize(
     ("metadata", "shape", "options", "rows"),
     [
-        (SPEAKER_3D, ("N", "T", 80), "", lambda x: centred(kaldi_filterbank(x))),
+        (SPEAKER_3D, ("N", "T", 80), "", lambda x: centred(kaldi_filterbank(at_ordinary_level(x)))),
         ({}, (1, "T", 80), "--front-end wespeaker", lambda x: centred(kaldi_filterbank(x * 32768, "hamming"))),
         ({"framework": "wespeaker"}, ("N", "T", 80), "", lambda x: centred(kaldi_filterbank(x * 32768, "hamming"))),
-        ({}, ("N", "S"), "--front-end waveform", lambda x: x.reshape(-1, 160)),
+        ({}, ("N", "S"), "--front-end waveform", lambda x: at_ordinary_level(x, 160).reshape(-1, 160)),
     ],
 )
 def test_each_kind_of_model_gets_its_own_front_end(metadata, shape, options, rows, extract):
@@ -99,7 +105,7 @@ def test_a_real_model_agrees_with_its_own_graph_on_kaldis_filterbank(extract, te
     found = extract(f"--no-vad --model {model}", **recordings)
     monkeypatch.setattr(padding, "masked", lambda *_: None)
     plain = network.Network(model.read_bytes())
-    expected = np.array([plain(centred(kaldi_filterbank(samples))) for samples in recordings.values()])
+    expected = np.array([plain(centred(kaldi_filterbank(at_ordinary_level(x)))) for x in recordings.values()])
     lengths = np.outer(np.linalg.norm(found.vectors, axis=1), np.linalg.norm(expected, axis=1))
     cosines, rounded = found.vectors @ expected.T / lengths, found.archive.read("bfloat16")
     assert rounded.tolist() == [network.has_bfloat16(), network.has_bfloat16(), False]
