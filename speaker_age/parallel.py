@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import TypeVar
@@ -22,7 +22,7 @@ def thread_count() -> int:
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, in order. Only the calling thread advances `items`, a few ahead, so it may read an archive."""
     threads = thread_count()
-    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):  # a lone piece may then use the threads itself
+    if threads == 1:
         yield from map(function, items)
         return
     from threadpoolctl import threadpool_limits
@@ -41,10 +41,15 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
             pool.shutdown(cancel_futures=True)
 
 
+def map_pieces(function: Callable[[Item], Result], pieces: Sequence[Item]) -> Iterator[Result]:
+    """For the pieces of one job. A lone piece starts no pool, and so may use the threads itself."""
+    return thread_map(function, pieces) if len(pieces) > 1 else map(function, pieces)
+
+
 def slices(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def for_slices(function: Callable[[slice], None], count: int, size: int) -> None:
     """Call `function` on each slice of `size` of range(count), for the part of an array that it fills."""
-    deque(thread_map(function, slices(count, size)), maxlen=0)
+    deque(map_pieces(function, slices(count, size)), maxlen=0)

@@ -24,7 +24,7 @@ import numpy as np
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 from speaker_age.models import padding
-from speaker_age.parallel import slices, thread_map
+from speaker_age.parallel import map_pieces, slices
 
 CONVERTER = "openvino.tools.ovc"  # importing it reports to Intel, and leaves a client's id in the home folder
 OUTPUT_NAMES = {"embedding", "embeddings", "embs"}
@@ -186,7 +186,7 @@ class Network:
             indices, bfloat16 = batch
             return zip(indices, self._infer([sequences[index] for index in indices], bfloat16), strict=False)
 
-        found = dict(chain.from_iterable(thread_map(run_batch, batches)))
+        found = dict(chain.from_iterable(map_pieces(run_batch, batches)))
         return [found[index].squeeze() for index in range(len(sequences))]
 
     def _infer(self, sequences: Sequence[Floats], bfloat16: bool) -> Sequence[Floats]:

@@ -9,7 +9,7 @@ from speaker_age.decision.normalisation import cohort_moments, normalise
 from speaker_age.models.backends.backend import Backend, Compensation, Cosine
 from speaker_age.models.backends.plda import PldaScorer, estimate_covariances
 from speaker_age.models.backends.transform import TINY, TooFewSpeakers, Transformed, unit_length
-from speaker_age.parallel import slices, thread_map
+from speaker_age.parallel import map_pieces, slices, thread_map
 from speaker_age.protocol.folds import Folds, group_rows
 
 NUMBERS_AT_ONCE = 1 << 22
@@ -77,7 +77,7 @@ class EmbeddingScorer:
                 return self.score_each(options[:1], models[trials], tests[trials], gone)[0]  # the plainest stands
 
         scores = np.empty(len(models))
-        for (trials, _), values in zip(splits, thread_map(score_split, splits), strict=True):
+        for (trials, _), values in zip(splits, map_pieces(score_split, splits), strict=True):
             scores[trials] = values
         return scores
 
