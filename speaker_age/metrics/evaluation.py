@@ -248,8 +248,9 @@ def _sketch(values: Floats, standardise: bool = False) -> Floats:
     """Sums of runs of the scores, which show any change beyond rounding, and take little memory."""
     values, run = values.astype(float), len(values) // SKETCH_SIZE + 1
     if standardise and len(sample := values[::run][np.isfinite(values[::run])]):
-        values -= sample.mean()
-        values /= sample.std() or 1
+        low, high = np.percentile(sample, [10, 90])  # one wild score would decide a mean and a deviation
+        values -= low
+        values /= high - low or np.ptp(sample) or 1
     np.nan_to_num(values, copy=False, posinf=1e100, neginf=-1e100)
     return np.add.reduceat(values, np.arange(0, len(values), run))
 

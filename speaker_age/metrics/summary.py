@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from speaker_age.decision.rules import Decision
 from speaker_age.metrics.conditions import ALL, Condition
@@ -103,7 +103,7 @@ def compare(system: Evaluation, other: Evaluation) -> Comparison:
 
 @dataclass(frozen=True)
 class Bootstrap:
-    unit: str  # "speaker", or "model" without a data directory
+    unit: Literal["speaker", "model"]  # "model" without a data directory
     resamples: int
     seed: int
     level: int = 95
@@ -117,8 +117,10 @@ class Method:
 
     @classmethod
     def of(cls, evaluator: Evaluator) -> "Method":
-        settings, unit = evaluator.settings, "speaker" if evaluator.facts else "model"
-        return cls(settings.costs, Bootstrap(unit, settings.resamples, settings.seed))
+        settings = evaluator.settings
+        return cls(
+            settings.costs, Bootstrap("speaker" if evaluator.facts else "model", settings.resamples, settings.seed)
+        )
 
 
 @as_json.register

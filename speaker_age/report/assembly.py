@@ -11,9 +11,9 @@ from speaker_age.metrics.evaluation import Evaluator
 from speaker_age.metrics.summary import Method, Summary, compare, summarise
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
-from speaker_age.protocol.trials import GENDERS, TrialFacts
+from speaker_age.protocol.trials import TrialFacts
 from speaker_age.report import content
-from speaker_age.report.content import AgePool, ArchiveSettings, Panel, Report, SpeakerErrors
+from speaker_age.report.content import ArchiveSettings, Panel, Report, SpeakerErrors
 from speaker_age.report.results import Plan, Results
 
 
@@ -56,6 +56,9 @@ def assemble(
         if facts:
             speakers.add(name, scores, facts, summary, drifts.get(name))
     comparisons = {(name, other): compare(evaluations[name], evaluations[other]) for name, other in plan.pairs}
+    for name, data in pools.items():
+        if not data.utt2age:
+            log.warning("%s: no ages are known, so the pool %s is not drawn", data.path, name)
     return Report(
         Results(plan, summaries, comparisons, drifts, drift_left_out, Method.of(evaluator)),
         {name: curves[name] for name in plan.plotted},
@@ -63,7 +66,7 @@ def assemble(
         {name: speakers.panels[name] for name in plan.plotted if name in speakers.panels},
         speakers.enlarged,
         speakers.errors,
-        _age_pools(pools, plan.origin),
+        {name: content.age_pool(data, plan.origin) for name, data in pools.items() if data.utt2age},
         settings,
     )
 
@@ -89,18 +92,3 @@ class _Speakers:
         shown = [*self._drawn, *self.enlarged]
         if self.enlarged and enrolled.issuperset(shown):  # a system may have a trial list of its own
             self.panels[system] = {who: content.speaker_panel(decided, facts, is_target, who) for who in shown}
-
-
-def _age_pools(directories: Mapping[str, DataDir], origin: str) -> dict[str, AgePool]:
-    pools = {}
-    for name, data in directories.items():
-        ages: dict[str, list[float]] = {"male": [], "female": [], "unknown": []}
-        for speaker, age in sorted({(data.utt2spk[name], int(age)) for name, age in data.utt2age.items()}):
-            gender = data.spk2gender.get(speaker, "")
-            ages[GENDERS.get(gender, "unknown")].append(age)
-        if data.utt2age:
-            known = {gender: np.array(values) for gender, values in ages.items() if values}
-            pools[name] = AgePool(data.origin or origin, known)
-        else:
-            log.warning("%s: no ages are known, so the pool %s is not drawn", data.path, name)
-    return pools

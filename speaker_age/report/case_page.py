@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from speaker_age.report import render_page
 from speaker_age.report.case_report import Comparison
 from speaker_age.report.case_text import between, extent, held_out, interval_words, lapse, ratio, trials
-from speaker_age.report.page_template import template
 from speaker_age.report.table import Column, Table
 
 LEFT, TOP, WIDTH, HEIGHT = 46, 10, 280, 180  # of a plot's axes, in the units of its SVG
@@ -55,7 +55,7 @@ def case_page(comparison: Comparison) -> str:
         ratios, ece = validation["tippett"]["log10_likelihood_ratio"], validation["ece"]
         plots["tippett"] = Axes((ratios[0], ratios[-1]), (0, 100))
         plots["ece"] = Axes((ece["log10_prior_odds"][0], ece["log10_prior_odds"][-1]), (0, max(1, *ece["system"])))
-    return template("case.html").render(vars(comparison), tables=tables, plots=plots, ticks=ticks, held_out=held_out)
+    return render_page("case.html", **vars(comparison), tables=tables, plots=plots, ticks=ticks, held_out=held_out)
 
 
 def _facts(rows: Mapping[str, object]) -> Table:

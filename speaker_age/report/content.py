@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats
+from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.rules import Decision
 from speaker_age.errors import examples
 from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.slopes import Lines
+from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
-from speaker_age.protocol.trials import TrialFacts
+from speaker_age.protocol.trials import GENDERS, TrialFacts
 from speaker_age.report.results import Results
 
 CURVE_POINTS = 1000  # for each class
@@ -57,7 +58,8 @@ class Panel:
 @dataclass(frozen=True)
 class AgePool:
     origin: str
-    ages: Mapping[str, Floats]  # by gender: each speaker, once at each age recorded
+    years: Ints  # from the youngest age to the oldest
+    speakers: Mapping[str, Ints]  # by gender: how many were recorded at each of those ages
 
 
 class SpeakerErrors(NamedTuple):
@@ -179,10 +181,11 @@ def speaker_panel(decided: Decided, facts: TrialFacts, is_target: Bools, speaker
     )
 
 
-def age_counts(pool: AgePool) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The whole years from the youngest to the oldest, and each gender's speakers in each."""
-    every = np.concatenate(list(pool.ages.values())).astype(int)
-    low, high = every.min(), every.max() + 1
-    return np.arange(low, high), {
-        gender: np.bincount(ages.astype(int), minlength=high)[low:] for gender, ages in pool.ages.items()
-    }
+def age_pool(data: DataDir, origin: str) -> AgePool:
+    """A speaker counts once at each age at which they were recorded."""
+    ages: dict[str, list[int]] = {"male": [], "female": [], "unknown": []}
+    for speaker, age in {(data.utt2spk[name], int(age)) for name, age in data.utt2age.items()}:
+        ages[GENDERS.get(data.spk2gender.get(speaker, ""), "unknown")].append(age)
+    low, high = int(min(data.utt2age.values())), int(max(data.utt2age.values())) + 1
+    counts = {gender: np.bincount(own, minlength=high)[low:] for gender, own in ages.items() if own}
+    return AgePool(data.origin or origin, np.arange(low, high), counts)

@@ -9,10 +9,9 @@ from speaker_age import __version__
 from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.figures import as_json, json_text
 from speaker_age.metrics.summary import Comparison, Summary
-from speaker_age.report import drift_text, findings, text
+from speaker_age.report import drift_text, findings, render_page, text
 from speaker_age.report import results as tables
 from speaker_age.report.content import Report
-from speaker_age.report.page_template import template
 from speaker_age.report.plots import Plot, draw_drift, draw_plots
 from speaker_age.report.results import Results
 from speaker_age.report.sheets import drift_sheets, sheets
@@ -67,7 +66,8 @@ def as_latex(results: Results) -> str:
 
 
 def _page(report: Report, plots: Mapping[str, Plot], files: Sequence[str]) -> str:
-    return template("page.html").render(
+    return render_page(
+        "page.html",
         results=report.results,
         plan=report.results.plan,
         settings=Table(

@@ -21,7 +21,7 @@ from speaker_age.metrics import figures
 from speaker_age.metrics.drift_summary import BandRejections, Drift, SpeakerRates, Threshold
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS
 from speaker_age.metrics.summary import Summary
-from speaker_age.report.content import AgePool, Curve, Panel, Report, age_counts
+from speaker_age.report.content import AgePool, Curve, Panel, Report
 from speaker_age.report.drift_text import unit
 from speaker_age.report.table import printable
 
@@ -334,9 +334,8 @@ def _ages(pools: Mapping[str, AgePool]) -> Figure:
     figure, axes = _grid(len(pools), columns, 2.2, min(WIDTH, 2.5 + 3.5 * columns), gap=0.8)
     handles = {}
     for box, (name, pool) in zip(axes, pools.items(), strict=True):
-        years, counts = age_counts(pool)
-        edges, base = np.r_[years, years[-1] + 1], np.zeros(len(years))
-        for gender, count in counts.items():
+        edges, base = np.r_[pool.years, pool.years[-1] + 1], np.zeros(len(pool.years))
+        for gender, count in pool.speakers.items():
             handles[gender] = box.stairs(base + count, edges, baseline=base, fill=True, color=GENDER_COLOURS[gender])
             base = base + count
         box.set(title=_short(name), xlabel="Age (years)", ylabel="Speakers", xlim=(edges[0] - 2, edges[-1] + 2))

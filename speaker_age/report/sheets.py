@@ -1,6 +1,6 @@
 """The report's tables as CSV. Every row says where the data comes from, and what flaws it has."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.summary import Comparison
 from speaker_age.protocol.flaws import Flaw
 from speaker_age.report import drift_text
-from speaker_age.report.content import AgePool, Curve, Report, SpeakerErrors, age_counts
+from speaker_age.report.content import AgePool, Curve, Report, SpeakerErrors
 from speaker_age.report.table import Column, Table
 from speaker_age.report.text import errors_table
 
@@ -39,7 +39,10 @@ def sheets(report: Report) -> dict[str, bytes]:
             sourced(_contrasts(comparison), system=name, against=other)
             for (name, other), comparison in results.comparisons.items()
         ],
-        "speakers": [sourced(_speakers(rows), system=name) for name, rows in report.speakers.items()],
+        "speakers": [
+            sourced(Table(_columns(*SpeakerErrors._fields), rows), system=name)
+            for name, rows in report.speakers.items()
+        ],
         "det": [sourced(_det(curve), system=name) for name, curve in report.curves.items()],
         "ages": [
             _ages(pool).labelled({"pool": name}, _source(pool.origin, ())) for name, pool in report.age_pools.items()
@@ -80,20 +83,15 @@ def _contrasts(comparison: Comparison) -> Table:
     return Table(_columns("condition", "figure", "difference", "ratio"), rows)
 
 
-def _speakers(rows: Sequence[SpeakerErrors]) -> Table:
-    return Table(_columns(*SpeakerErrors._fields), rows)
-
-
 def _det(curve: Curve) -> Table:
     points = np.c_[curve.thresholds, 100 * curve.frr, 100 * curve.far]
     return Table(_columns("threshold", "frr", "far"), points.tolist())
 
 
 def _ages(pool: AgePool) -> Table:
-    years, by_gender = age_counts(pool)
     rows = [
         [gender, year, count]
-        for gender, counts in by_gender.items()
-        for year, count in zip(years.tolist(), counts.tolist(), strict=True)
+        for gender, counts in pool.speakers.items()
+        for year, count in zip(pool.years.tolist(), counts.tolist(), strict=True)
     ]
     return Table(_columns("gender", "age", "speakers"), rows)

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from speaker_age.cli.options import Number, count_option, flag, seed_option, together
+from speaker_age.cli.options import SHARE, count_option, flag, seed_option, together
 from speaker_age.decision.thresholds import RULES
 from speaker_age.io.corpus.covariates import covariate_name
 from speaker_age.metrics.conditions import ALWAYS_SPLIT_BY
@@ -16,7 +16,6 @@ from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, parse_edges
 from speaker_age.protocol.labels import DataDir
 
 MAX_RESAMPLES = 10_000
-SHARE = Number(0, 1, min_open=True, max_open=True)
 
 
 def _numbers(text: str) -> list[float]:
