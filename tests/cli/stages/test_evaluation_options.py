@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -72,3 +73,11 @@ def test_report(stage, tmp_path, monkeypatch):
         assert {row["system"] for row in csv.DictReader(file)} == {"b"}
     assert drawn[0].enlarged == ("s7",) and "s7" in drawn[0].panels["b"]
     assert "other.h5</th><td>made-up</td><td>top-n=5" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("words", ["eval-hter --data data {} trials", "measure-drift {} trials data"])
+def test_a_threshold_on_the_distances_is_refused_with_the_one_to_give(run, stage, study, tmp_path, words):
+    scores = study.scores()
+    words = words.format(save(tmp_path / "distances", replace(scores, values=20 - scores.values))) + " --negate"
+    assert "give --threshold=-18" in run(*words.split(), "--threshold=18", status=1).stderr
+    assert "hreshold -18" in stage(f"{words} --threshold=-18")

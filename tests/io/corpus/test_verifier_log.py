@@ -89,4 +89,5 @@ def test_a_score_file_of_distances_without_labels_needs_negate(tmp_path, run):
     data = write_tables(tmp_path / "data", utt2spk="".join(f"{name} s\n" for name in "mabcd"))
     words = ("eval-hter", "--json", "--data", data, tmp_path / "scores")
     assert "Give --negate" in run(*words, "--threshold", 0.4, status=1).stderr
+    assert "give --threshold=-0.4" in run(*words, "--negate", "--threshold", 0.4, status=1).stderr
     assert json.loads(run(*words, "--negate", "--threshold", -0.4).stdout)["frr"] == 25

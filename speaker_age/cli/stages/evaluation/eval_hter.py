@@ -70,7 +70,7 @@ from speaker_age.cli.stages.evaluation.settings import (
     settings_options,
     train_on_option,
 )
-from speaker_age.decision.direction import as_similarities
+from speaker_age.decision.direction import as_similarities, require_negated
 from speaker_age.decision.thresholds import with_held_out_thresholds
 from speaker_age.errors import blame, log
 from speaker_age.io.corpus.datadir import read_data_dir
@@ -130,6 +130,8 @@ def command(
             trials = replace(trials, is_target=implied_labels(trials, facts))
     with blame(scores_path):
         systems = [as_similarities(replace(scores, trials=trials), negate)]
+        if negate:
+            require_negated(threshold, systems[0])
     if other_path:
         systems.append(read_similarities(other_path, trials, trials_path, negate_other, "--negate-other"))
     evaluator = Evaluator(trials, facts, settings)

@@ -31,11 +31,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from speaker_age.cli.options import Number, flag, path_option, paths
+from speaker_age.cli.options import SHARE, Number, flag, path_option, paths
 from speaker_age.cli.outputs import input_digest, refuse_own_input, stage_fingerprint
 from speaker_age.cli.stage import UpToDate, stage
-from speaker_age.cli.stages.evaluation.settings import SHARE, bands_option, negate_option
-from speaker_age.decision.direction import as_similarities
+from speaker_age.cli.stages.evaluation.settings import bands_option, negate_option
+from speaker_age.decision.direction import as_similarities, require_negated
 from speaker_age.decision.operating_point import too_few_for_far
 from speaker_age.errors import DataError, blame, log
 from speaker_age.io.archive.reading import is_archive, open_archive
@@ -84,6 +84,8 @@ def command(
     scores = read_scored_trials(scores_path, trials_path, labelled=False)
     with blame(scores_path):
         scores = as_similarities(scores, negate)
+        if negate:
+            require_negated(options["threshold"], scores)
     facts = trial_facts(data, scores.trials)
     with blame(f"{trials_path} with {data_path}"):
         drift = measure_drift(scores, facts, DriftSettings(**options))
