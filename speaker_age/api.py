@@ -47,12 +47,12 @@ from speaker_age.models.backends.backend import Backend
 from speaker_age.models.backends.training import METHODS, MOST_STRENGTH, BackendSettings
 from speaker_age.models.factors.eigenageing import train_ageing_subspaces
 from speaker_age.models.factors.lowrank import Subspace
-from speaker_age.models.factors.total_variability import train_total_variability
+from speaker_age.models.factors.subspace_training import train_total_variability
 from speaker_age.models.gmm import training as _ubms
 from speaker_age.models.gmm.mixture import Gmm, Statistics, map_offsets
 from speaker_age.models.gmm.posteriors import Mixture
-from speaker_age.models.gmm.sampling import FrameStream
 from speaker_age.models.gmm.scoring import score_trials
+from speaker_age.models.long_training import FrameStream
 from speaker_age.parallel import thread_map
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores

@@ -108,7 +108,7 @@ def test_another_job_count_just_works_with_jobs_at_once(made, tmp_path):
 def test_threads_change_nothing(stage, made, tmp_path, run, monkeypatch):
     monkeypatch.setattr(parallel.os, "sched_getaffinity", lambda _: range(4), raising=False)
     monkeypatch.setattr(features, "BATCH_FRAMES", 100)  # so that there are pieces to share out
-    monkeypatch.setattr("speaker_age.models.gmm.sampling.BLOCK_FRAMES", 100)
+    monkeypatch.setattr("speaker_age.models.long_training.BLOCK_FRAMES", 100)
     for threads in (1, 3):
         run(*words(stage, made, "--num-threads", threads), tmp_path / str(threads))
     assert_same(tmp_path / "3", tmp_path / "1", JITTER.get(stage, 0))

@@ -16,7 +16,7 @@ from speaker_age.io.archive.reading import Archive, read_header
 from speaker_age.io.archive.shards import Shard, shard_files
 from speaker_age.io.archive.writing import Writer, kind_mark, write_archive
 from speaker_age.io.ownership import FOREIGN, MOVE_IT, refuse_last_copy
-from speaker_age.models.checkpoint import Checkpoint
+from speaker_age.models.long_training import Checkpoint
 
 HEAD_BYTES = 4096
 SHARD_FILE = re.compile(r"\.?shard-\d+-of-(\d+)\.h5(\..+\.tmp)?")

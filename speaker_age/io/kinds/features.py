@@ -14,7 +14,7 @@ from speaker_age.frontend.settings import FrontEnd
 from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.archive.writing import Writer
 from speaker_age.io.kinds.keyed import Keyed, runs
-from speaker_age.models.gmm.sampling import FrameStream
+from speaker_age.models.long_training import FrameStream
 
 BATCH_FRAMES = 16384
 BATCH_UTTERANCES = 64

@@ -7,10 +7,10 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
-from speaker_age.models.checkpoint import NOWHERE, Checkpoint
 from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.factors.subspace_training import SETS_AT_ONCE, Objectives, random_basis, train_subspace
 from speaker_age.models.gmm.mixture import Statistics, map_offsets
+from speaker_age.models.long_training import NOWHERE, Checkpoint
 from speaker_age.protocol.labels import DataDir
 
 if TYPE_CHECKING:  # training needs no compiled kernels

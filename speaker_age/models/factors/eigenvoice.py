@@ -7,7 +7,6 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, log
-from speaker_age.models.checkpoint import NOWHERE, Checkpoint
 from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.factors.subspace_training import (
     SETS_AT_ONCE,
@@ -17,6 +16,7 @@ from speaker_age.models.factors.subspace_training import (
     train_subspace,
 )
 from speaker_age.models.gmm.mixture import Statistics
+from speaker_age.models.long_training import NOWHERE, Checkpoint
 from speaker_age.parallel import for_slices, slices
 from speaker_age.protocol.age_ranges import AgeRange
 from speaker_age.protocol.labels import DataDir

@@ -1,4 +1,4 @@
-"""EM for a subspace with standard normal factors (Kenny et al. 2005), for eigenvoices and eigenchannels.
+"""EM for a subspace with standard normal factors (Kenny et al. 2005), for eigenvoices, eigenchannels and i-vectors.
 
 Each set s of statistics (N, F) has offsets V y(s), with y(s) ~ N(0, I). The E-step is lowrank.py's posterior:
   (1) L = I + sum_c N_c V_c' V_c,  E[y] = L^-1 V' F,  E[y y'] = L^-1 + E[y] E[y]'
@@ -8,16 +8,16 @@ Minimum divergence then takes the factors' spread into V, so that their prior st
   (3) V <- V chol(mean_s E[y y'])
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from speaker_age.arrays import Floats
-from speaker_age.errors import log
-from speaker_age.models.checkpoint import NOWHERE, Checkpoint
+from speaker_age.errors import DataError, log
 from speaker_age.models.factors.lowrank import COLUMNS_AT_ONCE, COMPONENTS_AT_ONCE, Subspace
 from speaker_age.models.gmm.mixture import Statistics
 from speaker_age.models.kernels import packed
+from speaker_age.models.long_training import NOWHERE, Checkpoint
 from speaker_age.parallel import for_slices, slices
 
 SETS_AT_ONCE = 256
@@ -53,6 +53,28 @@ def train_subspace(
         checkpoint.save_checkpoint(objectives, basis=basis)
         log.info("%s iteration %d: objective %.7f a frame", name, len(objectives), objective)
     return Subspace(basis), {f"{name} objectives": objectives}
+
+
+def train_total_variability(
+    rows: Sequence[int],
+    read: Callable[[Sequence[int]], Statistics],
+    shape: tuple[int, ...],
+    num_iters: int,
+    seed: int,
+    checkpoint: Checkpoint = NOWHERE,
+) -> tuple[Subspace, Objectives]:
+    """The matrix T [C, D, R] of i-vectors (Dehak et al. 2011): eigenvoices, with each recording as a speaker.
+
+    The recordings in `rows` are read again in each iteration.
+    """
+    components, dim, rank = shape
+    if rank > min(len(rows), components * dim):
+        raise DataError(
+            f"{len(rows)} recordings and supervectors of {components * dim} dimensions cannot support rank {rank}, "
+            "which may exceed neither"
+        )
+    batches = [rows[part] for part in slices(len(rows), SETS_AT_ONCE)]
+    return train_subspace("T", random_basis(shape, seed), lambda: map(read, batches), num_iters, checkpoint)
 
 
 def em_step(basis: Floats, batches: Iterable[Statistics]) -> tuple[Floats, float]:

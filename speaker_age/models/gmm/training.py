@@ -7,10 +7,9 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, log
-from speaker_age.models.checkpoint import NOWHERE, Checkpoint
 from speaker_age.models.gmm.mixture import VARIANCE_FLOOR, Gmm
 from speaker_age.models.gmm.posteriors import Mixture
-from speaker_age.models.gmm.sampling import FrameStream
+from speaker_age.models.long_training import NOWHERE, Checkpoint, FrameStream
 from speaker_age.parallel import slices, thread_map
 
 SAMPLE_FRAMES_A_COMPONENT = 64

@@ -15,7 +15,7 @@ from speaker_age.errors import blame, log
 from speaker_age.io.kinds.keyed import put_training_speakers, training_speakers
 from speaker_age.io.kinds.statistics import StoredStatistics, put_gmm
 from speaker_age.limits import MAX_RANK
-from speaker_age.models.factors.total_variability import train_total_variability
+from speaker_age.models.factors.subspace_training import train_total_variability
 
 
 @stage

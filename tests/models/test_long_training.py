@@ -3,13 +3,13 @@ import pytest
 
 from speaker_age.io.formats.kaldi import ark_entry
 from speaker_age.io.kinds import features
-from speaker_age.models.gmm import sampling
+from speaker_age.models import long_training
 
 
 @pytest.mark.parametrize("large_from", [10**9, 1], ids=["scattered", "in runs"])
 def test_a_sample_is_seeded_even_and_of_the_size_asked(run, tmp_path, monkeypatch, large_from):
-    monkeypatch.setattr(sampling, "LARGE_SAMPLE", large_from)
-    monkeypatch.setattr(sampling, "BLOCK_FRAMES", 100)
+    monkeypatch.setattr(long_training, "LARGE_SAMPLE", large_from)
+    monkeypatch.setattr(long_training, "BLOCK_FRAMES", 100)
     numbered = np.arange(3000.0).reshape(3, 1000, 1)
     (tmp_path / "ark").write_bytes(b"".join(map(ark_entry, "abc", numbered)))
     run("import-feats", tmp_path / "ark", tmp_path / "feats")

@@ -1,4 +1,4 @@
-"""Frames that need not fit in memory, and seeded samples of them."""
+"""What a long training gets from its caller: frames that need not fit in memory, and a place to keep its progress."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ LARGE_SAMPLE = 2_000_000  # frames: enough to cover the speakers even in runs
 
 @dataclass(frozen=True)
 class FrameStream:
+    """Frames that are read a block at a time, and seeded samples of them."""
+
     read: Callable[[int, int], Floats]  # the frames from a start up to a stop
     spans: Sequence[tuple[int, int]]  # those that count
 
@@ -36,3 +38,17 @@ class FrameStream:
                 if waiting and (seen == total or sum(map(len, waiting)) >= BLOCK_FRAMES // 2):
                     yield waiting[0] if len(waiting) == 1 else np.concatenate(waiting)
                     waiting = []
+
+
+class Checkpoint:
+    """Where a training keeps its progress. This one keeps nothing. A stage's output keeps it on disk."""
+
+    def load_checkpoint(self) -> tuple[dict[str, Floats], list[float]] | None:
+        """The arrays, and the objective of each iteration so far."""
+        return None
+
+    def save_checkpoint(self, objectives: list[float], **arrays: Floats) -> None:
+        pass
+
+
+NOWHERE = Checkpoint()
