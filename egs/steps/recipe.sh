@@ -4,7 +4,7 @@
 # The functions are described at the top of their files:
 #   lib/options.sh       parse_options, usage_error, setting
 #   lib/steps.sh         step, will_run, run_recipe
-#   lib/jobs.sh          run_job, run_shards, run_here, run_script, side_by_side, for_each, holds
+#   lib/jobs.sh          run_job, run_shards, run_here, run_script, side_by_side, for_each, holds, and others
 #   lib/systems.sh       register_system, is_system
 #   lib/work_folder.sh   one run at a time in a work folder
 # A recipe sources these itself, if it needs them:
@@ -50,6 +50,7 @@ parse_options() {
 # parse_script_options "$@": those of a script in this folder, which runs in the recipe's folder as part of its step.
 parse_script_options() {
   recipe_folder=$PWD recipe_name=${0##*/}
+  usage+=$'\n\n'"It also takes a recipe's --work, --config, --cmd, --nj, --num-threads and --dry-run."
   _read_options "$@"
   _choose_launcher
   _trap_exit stop_children

@@ -25,7 +25,6 @@ manifest='' channel='' skip_bad=false anonymise=false by=()
 options+=(model front_end channel skip_bad anonymise by) path_options=(manifest) required_options=(manifest)
 parse_options "$@"
 model=${model:-$(setting campplus extract-embeddings.model)}
-front_end=${front_end:-$(setting '' extract-embeddings.front-end)}
 
 data=$work/data vectors=$work/embeddings study=$work/study audio=(${channel:+--channel "$channel"})
 

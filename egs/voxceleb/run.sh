@@ -52,7 +52,6 @@ far=${far:-$(setting 0.001 report.far)}
 test=$work/test train=$work/train vectors=$work/embeddings.h5
 if [[ $audio ]]; then
   model=${model:-$(setting campplus extract-embeddings.model)}
-  front_end=${front_end:-$(setting '' extract-embeddings.front-end)}
   vectors=$work/embeddings
 fi
 train_vectors=$vectors

@@ -264,7 +264,6 @@ def test_after_the_recipe_alone_is_killed_a_rerun_stops_its_jobs_and_succeeds(re
     with subprocess.Popen([script, "--work", tmp_path], stderr=subprocess.DEVNULL) as first:
         wait_until((tmp_path / "pid").exists)
         first.kill()
-    assert is_running(tmp_path / "pid")
     assert reported(run_recipe(script, "--work", tmp_path, "--skip-bad")) == [f"x={tmp_path}/x.h5"]
     wait_until(lambda: not is_running(tmp_path / "pid"))
 

@@ -18,20 +18,15 @@
 
 . "$steps/lib/launching.sh"
 
-run_job() {
-  local shards=''
-  _launch "$@"
-}
+run_job() { _launch --shards '' "$@"; }
 
-run_shards() {
-  local shards=$nj
-  _launch "$@"
-}
+run_shards() { _launch --shards "$nj" "$@"; }
 
 run_here() {
-  _gather_arguments "${@:2}"
+  local arguments
+  mapfile -td '' arguments < <(_with_configs "${@:2}")
   _note_job "$@"
-  run_command speaker-age "$(_stage_path "$1")" --num-threads "$num_threads" "${_arguments[@]}"
+  run_command speaker-age "$(_stage_path "$1")" --num-threads "$num_threads" "${arguments[@]}"
 }
 
 run_command() {
@@ -92,16 +87,16 @@ _stage_path() {
   if [[ $1 == *.py && $1 != /* ]]; then printf %s "$recipe_folder/$1"; else printf %s "$1"; fi
 }
 
-# Sets _arguments. A stage lets later files win: the recipe's presets, then the job's, then the user's --config.
-_gather_arguments() {
-  local file files=("${presets[@]}") others=()
+# Prints a stage's arguments, each ended by a null, with a --config for each file. A stage lets later files win: the
+# recipe's presets, then the job's, then the user's.
+_with_configs() {
+  local file word files=("${presets[@]}") others=()
   while (($#)); do
     if [[ $1 == --preset ]]; then files+=("$2") && shift; else others+=("$1"); fi
     shift
   done
-  _arguments=()
-  for file in "${files[@]}" "${config[@]}"; do _arguments+=(--config "$file"); done
-  _arguments+=("${others[@]}")
+  for file in "${files[@]}" "${config[@]}"; do printf '%s\0' --config "$file"; done
+  for word in "${others[@]}"; do printf '%s\0' "$word"; done
 }
 
 side_by_side() {

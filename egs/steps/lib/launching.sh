@@ -22,15 +22,16 @@ _choose_launcher() {
   fi
 }
 
-# _launch LOG_NAME STAGE ARGS...: as one job, or as $shards jobs if the caller has set that variable.
+# _launch --shards N LOG_NAME STAGE ARGS...: as N jobs, or as one that doesn't shard if N is empty.
 _launch() {
-  local log_name=$1 program threads=$num_threads log word words=() launch=() shard=()
-  program=$(_stage_path "$2")
+  local shards=$2 log_name=$3 threads=$num_threads program arguments log word words=() launch=() shard=()
+  shift 3
+  program=$(_stage_path "$1")
+  mapfile -td '' arguments < <(_with_configs "${@:2}")
   [[ -z $shards ]] || threads=$((num_threads > shards ? num_threads / shards : 1))
-  _gather_arguments "${@:3}"
   if $dry_run && $_runs_here; then
     for word in $(seq "${shards:-1}"); do
-      print_command speaker-age "$program" ${shards:+--shard "$word/$shards"} --num-threads "$threads" "${_arguments[@]}"
+      print_command speaker-age "$program" ${shards:+--shard "$word/$shards"} --num-threads "$threads" "${arguments[@]}"
     done
     return
   fi
@@ -43,12 +44,12 @@ _launch() {
     ! $_runs_here || launch+=(--max-jobs-run $((num_threads / threads)))
     launch+=("JOB=1:$shards") shard=(--shard "JOB/$shards")
   fi
-  for word in --num-threads "$threads" "${_arguments[@]}"; do words+=("$(_quote "$word")"); done
+  for word in --num-threads "$threads" "${arguments[@]}"; do words+=("$(_quote "$word")"); done
   launch+=("$log" speaker-age "$(_quote "$program")" "${shard[@]}" "${words[@]}")
   if $dry_run; then
     echo "($(print_command cd "$recipe_folder") && $(print_command "${launch[@]}"))"
   else
-    _note_job "${@:2}"
+    _note_job "$@"
     interruptibly "${launch[@]}" || return 1
     _show_warnings "$log" "${shards:-1}"
   fi

@@ -15,12 +15,15 @@ model_file() {
 # It runs here and not in a job, so that a download is announced, and made once. Jobs are given the file's path, since
 # a node may have no network, and Kaldi's launchers don't pass on HF_HOME.
 locate_model() {
-  local file
+  local file named
   file=$(model_file)
+  front_end=${front_end:-$(setting '' extract-embeddings.front-end)}
+  named=(--model "${file:-$model}" ${front_end:+--front-end "$front_end"})
   if $dry_run; then
-    run_here check-model --model "${file:-$model}" ${front_end:+--front-end "$front_end"}
+    run_here check-model "${named[@]}"
     model_path=${file:-$model}
   else
-    model_path=$(run_here check-model --print-path --model "${file:-$model}" ${front_end:+--front-end "$front_end"})
+    # Unlike $(...), read lets a signal stop the recipe during a download.
+    IFS= read -r model_path < <(run_here check-model --print-path "${named[@]}") || exit 1
   fi
 }

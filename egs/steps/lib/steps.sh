@@ -48,14 +48,13 @@ run_recipe() {
 
 # _note_job STAGE ARGS...: adds a line to the step's journal, with the job's paths in WORK. The last is its output.
 _note_job() {
-  local word line=$1 output=''
+  local line=$1 output=''
   if $dry_run || [[ -z ${SPEAKER_AGE_STEP-} ]]; then return 0; fi
   require_claim
-  for word in "${@:2:$# - 2}"; do
-    [[ $word != "$work"/* && $word != *="$work"/* ]] || line+=$'\t'${word#*"$work"/}
+  while shift && (($# > 1)); do
+    [[ $1 != "$work"/* && $1 != *="$work"/* ]] || line+=$'\t'${1#*"$work"/}
   done
-  word=${!#}
-  [[ $word != "$work"/* ]] || output=${word#"$work"/}
+  [[ ${1-} != "$work"/* ]] || output=${1#"$work"/}
   printf '%s\t%s\n' "$line" "$output" >> "$work/.recipe/$SPEAKER_AGE_STEP.unfinished"
 }
 
