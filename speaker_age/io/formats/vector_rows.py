@@ -1,8 +1,9 @@
 """Vectors as the rows of a table: CSV, plain text, or a workbook."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -11,13 +12,14 @@ import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, examples
-from speaker_age.io.formats.sheets import FLOAT, MINUS
-from speaker_age.io.formats.text import read_lines
+from speaker_age.io.formats.sheets import FLOAT, JSON_START, MINUS
+from speaker_age.io.formats.text import read_lines, text_blocks
 from speaker_age.io.formats.titles import column_name, list_titles
 
 ID_TITLES = ("id", "utt", "uttid", "utterance", "utteranceid", "key", "filename", "file", "path", "name")  # best first
 VECTOR_TITLES = {"embedding", "vector", "xvector"}  # of a column whose cells hold whole vectors
 NUMBERED = re.compile(r"(\D*)(\d{1,9})\W*")  # the title of a dimension, such as 7 or emb_7
+NOT_A_ROW = ("# ", "sep=")
 GIVE_IDS = "give a list of their ids, in the order of the rows, with --ids"
 
 
@@ -30,32 +32,30 @@ class _Layout:
 
 def holds_rows(path: Path) -> bool:
     """Whether a line near the top has two numbers as fields of their own, which no line of an scp has."""
-    lines = (re.split(r'[\s,;\[\]"]+', line) for _, line in islice(read_lines(path), 5) if not line.endswith("|"))
+    top = (line for _, line in islice(read_lines(path), 5) if not line.endswith("|") and not line.startswith(NOT_A_ROW))
+    lines = (re.split(r'[\s,;\[\]"]+', line) for line in top)
     return any(all(map(FLOAT.fullmatch, pair)) for fields in lines for pair in pairwise(fields))
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
-    separator = None
-    for number, line in read_lines(path):
-        if not line.strip(" \t,;") or line.startswith(("# ", "sep=")):
-            continue
-        separator = separator or next((mark for mark in "\t;," if mark in line), " ")
-        try:
-            cells = line.split() if separator == " " else next(csv.reader([line], delimiter=separator))
-        except csv.Error as error:
-            raise DataError(f"{path}: line {number}: {error}") from None
-        yield number, [cell.strip() for cell in cells]
+    first = next(line for _, line in read_lines(path) if line.strip() and not line.startswith(NOT_A_ROW))
+    if JSON_START.match(first):
+        raise DataError(f"{path}: this is JSON; save it as CSV, with an id and its numbers on each row")
+    separator = next((mark for mark in "\t;," if mark in first), " ")
+    lines = (line for _, block in text_blocks(path) for line in io.StringIO(block))
+    reader = csv.reader((line.strip(" \n") + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(cells) and not separator.join(cells).startswith(NOT_A_ROW):
+                yield reader.line_num, [cell.strip() for cell in cells]
+    except csv.Error as error:
+        raise DataError(f"{path}: line {reader.line_num}: {error}") from None
 
 
 def _is_header(cells: Sequence[str]) -> bool:
-    """pandas numbers a matrix's columns from 0."""
-    numbers = [cell for cell in cells if cell.isdigit()]
-    counts_up = len(numbers) > 1 and numbers in ([str(n + first) for n in range(len(numbers))] for first in (0, 1))
-    return (counts_up and not any("." in cell for cell in cells)) or any(map(_is_word, cells[1:]))
-
-
-def _is_word(cell: str) -> bool:
-    return bool(cell) and not FLOAT.fullmatch(re.split(r"[\s,]+", cell.strip("[] "))[-1])
+    """A header holds no numbers, unless they count the columns, as pandas' titles do."""
+    numbers = [cell for cell in cells if FLOAT.fullmatch(re.split(r"[\s,]+", cell.strip("[] \n"))[0])]
+    return numbers in ([str(first + place) for place in range(len(numbers))] for first in (0, 1))
 
 
 def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _Layout:
@@ -87,17 +87,23 @@ def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _L
 
 def _layout_by_cells(path: Path, cells: Sequence[str], has_ids: bool) -> _Layout:
     """An id may be a whole number, as a row's index is, but not a fraction."""
-    is_number = bool(FLOAT.fullmatch(cells[0]))
-    is_index = cells[0].isdigit() and not any(cell.lstrip("-").isdigit() for cell in cells[1:])
-    starts_with_id = not is_number or (is_index if has_ids else cells[0].isdigit())
-    numbers = cells[starts_with_id:]
-    whole = [cell for cell in numbers if cell.isdigit() and cell != "0"]
-    if len(numbers) > 2 and whole in (numbers[:1], numbers[-1:]):
-        raise DataError(
-            f"{path}: the first row has one whole number, {whole[0]}, among fractions, so it could be a label. Remove "
-            "that column, or write a first line that numbers the dimensions, as in id,e1,e2"
-        )
+    if re.search(r" -?\d*\.\d+(e[-+]?\d+)?$", cells[0]):
+        raise DataError(f"{path}: {cells[0][:80]!r} looks like an id and a number; use one separator throughout")
+    starts_with_id = not FLOAT.fullmatch(cells[0]) or (cells[0].isdigit() and not has_ids)
     return _Layout(len(cells), 0 if starts_with_id else None, range(starts_with_id, len(cells)))
+
+
+def _without_labels(path: Path, vectors: Iterable[tuple[str, Floats]]) -> Iterator[tuple[str, Floats]]:
+    """Without a header, a label such as a speaker's number would pass for a dimension."""
+    is_whole = is_zero = np.ones(1, bool)  # of each dimension, in every row so far
+    for name, vector in vectors:
+        yield name, vector  # first, so that the caller names a vector of another length
+        is_whole, is_zero = is_whole & (vector == vector.round()), is_zero & (vector == 0)
+    if (labels := np.flatnonzero(is_whole & ~is_zero)).size and not is_whole.all():
+        raise DataError(
+            f"{path}: dimension {labels[0] + 1} is a whole number in every row, among fractions, so it could be a "
+            "label. Remove that column, or write a first line that numbers the dimensions, as in id,e1,e2"
+        )
 
 
 def _vector(cells: Sequence[str]) -> Floats:
@@ -110,12 +116,17 @@ def _vector(cells: Sequence[str]) -> Floats:
 def read_vector_rows(path: Path, ids: Sequence[str] | None, has_labels: bool) -> Iterator[tuple[str, Floats]]:
     """Each id, with its vector. `ids` name rows that have none. With `has_labels`, other columns may stand there."""
     rows = _rows(path)
-    if not (first := next(rows, None)):
-        return
+    first = next(rows)
     if _is_header(first[1]):
-        layout = _layout_by_titles(path, first[1], has_labels)
-    else:
-        layout, rows = _layout_by_cells(path, first[1], ids is not None), chain([first], rows)
+        below = (row for row in rows if row[1] != first[1])  # joined files repeat the header
+        return _vectors(path, below, _layout_by_titles(path, first[1], has_labels), ids)
+    layout = _layout_by_cells(path, first[1], ids is not None)
+    return _without_labels(path, _vectors(path, chain([first], rows), layout, ids))
+
+
+def _vectors(
+    path: Path, rows: Iterable[tuple[int, list[str]]], layout: _Layout, ids: Sequence[str] | None
+) -> Iterator[tuple[str, Floats]]:
     if layout.id_place is None and ids is None:
         raise DataError(f"{path}: the rows have no ids. Start each row with its id, or {GIVE_IDS}")
     if layout.id_place is not None and ids is not None:
@@ -123,7 +134,7 @@ def read_vector_rows(path: Path, ids: Sequence[str] | None, has_labels: bool) ->
     count = 0
     for count, (line, cells) in enumerate(rows, 1):
         if len(cells) != layout.width:
-            raise DataError(f"{path}: line {line}: has {len(cells)} cells, and line {first[0]} has {layout.width}")
+            raise DataError(f"{path}: line {line}: has {len(cells)} cells, and the first line has {layout.width}")
         try:
             vector = _vector([cells[place] for place in layout.dimensions])
         except ValueError as error:

@@ -129,6 +129,9 @@ def table(separator, header=(), number=repr):
         table(",", header=["", *"01234"]),
         table("\t", header=["Utterance", *(f"emb_{n}" for n in range(5))]),
         "id,embedding\n" + "".join(f'{name},"{row}"\n' for name, row in zip(IDS, MATRIX.tolist(), strict=True)),
+        "id,embedding\n"  # NumPy breaks a long array into lines
+        + "".join(f'{name},"{np.array2string(row, 30, 12)}"\n' for name, row in zip(IDS, MATRIX, strict=True)),
+        table(",", header=["id", *"01234"]) + "id,0,1,2,3,4\n",
     ],
 )
 def test_tables_of_embeddings(imported, tmp_path, text):
@@ -155,7 +158,11 @@ def test_a_matrix_takes_its_ids_from_a_list(imported, refusal, tmp_path, save):
     ("text", "cause"),
     [
         ("id,age,e1,e2\na,30,0.5,0.25\n", "the columns age are neither the id nor a dimension"),
-        ("a,30,0.5,0.25\n", "30, among fractions, so it could be a label"),
+        ("a,0,0.5,0.25\nb,1,0.75,0.5\n", "dimension 1 is a whole number in every row"),
+        ("a,0.5,0.25,1,30\nb,0.75,0.5,2,40\n", "dimension 3 is a whole number in every row"),
+        ("0.5,0.25,a\n0.75,0.5,b\n", "Start each row with its id"),
+        ("a 0.5,0.25,0.5\n", "use one separator throughout"),
+        ('{"id": "a", "vector": [0.5, 0.25]}', "this is JSON"),
         ("a,0.5,0.25\nb,0.5\n", "line 2: has 2 cells"),
         ("a,0.5,0.25\nb,0.5,x\n", "line 2: could not convert"),
     ],
