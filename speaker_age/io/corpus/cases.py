@@ -10,7 +10,8 @@ from speaker_age import limits
 from speaker_age.errors import DataError, raise_problems
 from speaker_age.io.audio.spans import Span, read_spans
 from speaker_age.io.corpus import manifest
-from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader, file_seconds
+from speaker_age.io.corpus.listed_audio import file_seconds
+from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader
 from speaker_age.io.corpus.user_table import Table
 from speaker_age.io.digests import file_sha256, file_state
 from speaker_age.io.formats.grid import Grid, open_sheet
@@ -65,10 +66,11 @@ def read_case(
 def _read_rows(path: Path, channel: str | None, choices: Choices, date_order: str | None) -> list[dict[str, Any]]:
     problems: list[str] = []
     columns = Columns(TITLES, choices)
-    table = Table(Grid.read(open_sheet(path, columns, ["side", "path"]), limits.MAX_CASE_ROWS, problems), columns)
+    grid = Grid.read(open_sheet(path, columns, ["side", "path"]), limits.MAX_CASE_ROWS, problems)
+    table = Table(grid, columns, path.parent.resolve())
     table.refuse_unknown_figures()
     by_column = table.parsers(date_order, problems)
-    spans = SpanReader(table, by_column, path.parent.resolve())
+    spans = SpanReader(table, by_column)
     parsers: Mapping[str, Callable[[str], Any]] = {
         "side": _parse_side,
         **{name: by_column[name] for name in ("date", "age")},

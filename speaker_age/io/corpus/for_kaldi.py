@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from speaker_age.errors import DataError, examples
+from speaker_age.io.corpus.listed_audio import file_seconds
 from speaker_age.io.corpus.manifest import Row
-from speaker_age.io.corpus.row_spans import file_seconds
 
 
 def _sort_alike(rows: Sequence[Row]) -> bool:

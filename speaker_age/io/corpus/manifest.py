@@ -17,7 +17,7 @@ from speaker_age.io.corpus.covariates import shared_covariates
 from speaker_age.io.corpus.dates import OrderUnknown
 from speaker_age.io.corpus.json_lines import read_json_lines
 from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader
-from speaker_age.io.corpus.user_table import COVARIATE, TIMES, Table
+from speaker_age.io.corpus.user_table import COVARIATE, Table
 from speaker_age.io.formats.grid import Grid, open_sheet, require_columns
 from speaker_age.io.formats.titles import Choices, Columns, list_titles
 from speaker_age.protocol.labels import DataDir
@@ -195,11 +195,11 @@ def unclear_speakers(names: Sequence[str], line: Callable[[int], int]) -> list[s
     return problems
 
 
-def _audio_folder(table: Table) -> Path:
+def _audio_folder(grid: Grid, first_path: str) -> Path:
     """Common Voice, whose speaker is a client_id, keeps its audio under clips/."""
-    folder = table.path.parent.resolve()
-    if "client_id" in table.grid.titles and (folder / "clips").is_dir():
-        return folder if os.path.lexists(folder / table.cells["path"][0]) else folder / "clips"
+    folder = grid.path.parent.resolve()
+    if "client_id" in grid.titles and (folder / "clips").is_dir() and not os.path.lexists(folder / first_path):
+        return folder / "clips"
     return folder
 
 
@@ -223,12 +223,14 @@ def _read_table(path: Path, audio: bool, choices: Choices, problems: list[str]) 
         require_columns(path, grid.titles, columns, REQUIRED)
     else:
         grid = Grid.read(sheet, limits.MAX_MANIFEST_ROWS, problems)
-    if audio and "path" not in columns.find(grid.titles):
+    if not audio:
+        return Table(grid, columns)
+    if not (places := columns.find(grid.titles).get("path")):
         raise DataError(
             f"{path}: no column is called path; {list_titles(grid.titles)}. Say which it is, with --column "
             "path=TITLE, or give --no-audio if the rows only label embeddings"
         )
-    return Table(grid, columns, idle=() if audio else ("channel", *TIMES))
+    return Table(grid, columns, _audio_folder(grid, grid.cells[places[0]][0]))
 
 
 def read_manifest(
@@ -254,7 +256,7 @@ def read_manifest(
     by_column = table.parsers(date_order, problems)
     parsers = PARSERS | {name: by_column[name] for name in ("date", "birth_year")}
     parsers["age"] = lambda text: None if values.AGE_BAND.fullmatch(text) else by_column["age"](text)
-    spans = SpanReader(table, by_column, _audio_folder(table)) if audio else None
+    spans = SpanReader(table, by_column) if audio else None
     rows = []
     for index, (line, cells) in enumerate(records):
         known = {name: value for name, column in covariates.items() if (value := column[index])}

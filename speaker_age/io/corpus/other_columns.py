@@ -1,18 +1,20 @@
 """Columns that a reader does not know, but that could change which audio, person or time is meant.
 
 Nothing here chooses how to read a column. A column that shows these signs is refused until the user says what it is.
+These signs are in the table itself; listed_audio.py has those that need the audio.
 """
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from speaker_age.errors import DataError
 from speaker_age.io.audio.sources import RAW_FORMATS
 from speaker_age.io.corpus import values
-from speaker_age.io.corpus.dates import DAY_FIRST, MONTH_FIRST, DateColumn
-from speaker_age.io.formats.titles import UNIT_WORDS, YEARS_IN, title_words
+from speaker_age.io.corpus.dates import ORDERS, DateColumn
+from speaker_age.io.formats.titles import SECONDS_IN, UNIT_WORDS, YEARS_IN, title_words
 
 AUDIO_SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph", ".nist", ".wv1", ".wv2"),
@@ -24,40 +26,58 @@ AUDIO_SUFFIXES = {
 CELLS_JUDGED = 200  # distinct ones
 FIRST_FIGURE = re.compile(r"\W*(pt|ca\W*|about )?\d", re.IGNORECASE)
 STRETCH = re.compile(r"\W*\d[\d.,:]*( ?[-\u2013;>]+ ?| to |,? )\d.*")
-CHANNEL = re.compile(r"(ch(annel)? ?)?(\d\d?(\.0)?|[ablr]|left|right|mix)", re.IGNORECASE)
+YEAR = re.compile(r"(19|20)\d\d")
 # Words that leave a title's meaning as it is: speaker_name, date2 and corrected_age are a speaker, a date and an age.
 QUALIFIERS = (
     "id name no nr num number code label index of in at the corrected correct true actual real new old original orig "
-    "alt other second final estimated rec recording recorded audio"
+    "alt other second final estimated rec recording recorded audio interview"
 )
-NOT_OF_A_SPAN = {"dc", "utc", "tz", "timezone", "db", "hz", "freq", "date", "age", *YEARS_IN}
+# With one of these words in its title, a column of numbers is no place in a recording.
+NOT_OF_A_SPAN = f"dc utc tz timezone db hz khz freq date age front back {' '.join(YEARS_IN)}"
+# Nor, unless the title also has a word for a start or an end, with one of these.
+OTHER_QUANTITY = (
+    "snr noise level gain loudness rt f pitch rate bits bitrate bandwidth size channels score quality "
+    "rating votes count id no nr num number catalogue studio room mic microphone tape reel disc track box shelf take"
+)
 ENROLMENT = re.compile("enrol|template")
-NOT_OF_THE_RECORDING = re.compile(r"digiti[sz]|upload|download|modif|transcri|added|updated|processed|export|consent")
+NOT_OF_THE_RECORDING = re.compile(
+    r"digiti[sz]|upload|download|modif|transcri|added|updated|processed|export|consent|catalog|interviewer"
+)
+GLUED = re.compile(  # words that count inside another, as in startpos
+    r"start|beginn?(?!ing)|onset|offset|(end|stop)(?=time|pos|point|sec|ms|frame|sample)|[开開]始|结束|終了"
+)
 
 
 @dataclass(frozen=True)
-class Sign:
-    """Words of a title, with the cells that go with them, that suggest the column `name`."""
-
-    name: str
-    words: str
-    fits: Callable[[str], object]
-    is_whole_title: bool = False  # the words are common in harmless titles too, as in `signal to noise`
-
-    def is_in(self, words: Collection[str]) -> bool:
-        return not set(self.words.split()).isdisjoint(words)
-
-    def is_all_of(self, words: Collection[str]) -> bool:
-        rest = {word for word in words if not word.isdigit()} - UNIT_WORDS - {*QUALIFIERS.split(), *self.words.split()}
-        return self.is_in(words) and not rest
+class Column:
+    place: int
+    title: str
+    cells: Sequence[str]
 
 
-def is_date(text: str) -> bool:
-    for order in (DAY_FIRST, MONTH_FIRST):
-        try:
+def _words(title: str) -> set[str]:
+    return {part for word in title_words(title) for part in GLUED.sub(r" \g<0> ", word).split()}
+
+
+def has_word(title: str, words: str) -> bool:
+    return not _words(title).isdisjoint(words.split())
+
+
+def has_only(title: str, words: str) -> bool:
+    """For words that are common in harmless titles too, as `to` is in `signal to noise`."""
+    rest = _words(title) - UNIT_WORDS - {*QUALIFIERS.split(), *words.split()}
+    return has_word(title, words) and all(map(str.isdigit, rest))
+
+
+def names_other_quantity(title: str) -> bool:
+    """Than a time in a recording. `tape` does, but `tape in` does not."""
+    return has_word(title, NOT_OF_A_SPAN) or (has_word(title, OTHER_QUANTITY) and not has_word(title, "in out from to"))
+
+
+def _is_date(text: str) -> bool:
+    for order in ORDERS:
+        with suppress(DataError):
             return DateColumn([], order).parse(text) is not None
-        except DataError:
-            continue
     return False
 
 
@@ -73,20 +93,20 @@ def _is_numeric(text: str) -> bool:
 
 def is_figure(text: str) -> bool:
     """A number, a time, a date, or several of these."""
-    return _is_numeric(text) or is_date(text)
+    return _is_numeric(text) or _is_date(text)
 
 
-def is_time(text: str) -> bool:
+def _is_time(text: str) -> bool:
     """As a place in a recording would be written."""
     return _is_numeric(text) and not _is_written_date(text) and not _is_unix_time(text)
 
 
 def _is_unix_time(text: str) -> bool:
-    return len(text.partition(".")[0]) >= 10 and is_date(text)
+    return len(text.partition(".")[0]) >= 10 and _is_date(text)
 
 
 def _is_written_date(text: str) -> bool:
-    return not values.NUMBER.fullmatch(text) and is_date(text)
+    return not values.NUMBER.fullmatch(text) and _is_date(text)
 
 
 def _is_flag(text: str) -> bool:
@@ -98,7 +118,8 @@ def _is_name(text: str) -> bool:
 
 
 def _is_audio_file(text: str) -> bool:
-    return "." + text.rpartition(".")[2].lower() in AUDIO_SUFFIXES
+    _, dot, suffix = text.rpartition(".")
+    return dot + suffix.lower() in AUDIO_SUFFIXES
 
 
 def kind_of(text: str) -> str:
@@ -106,48 +127,44 @@ def kind_of(text: str) -> str:
     return "audio" if _is_audio_file(text) else "figure" if is_figure(text) else "words"
 
 
-def _is_elapsed_time(text: str) -> bool:
+def _is_bare_time(text: str) -> bool:
     """And so no time of day."""
-    return is_time(text) and (":" not in text or text.startswith(("0:", "00:")))
+    return ":" not in text and _is_time(text)
+
+
+def _is_age(text: str) -> bool:
+    return _is_time(text) and not values.AGE_BAND.fullmatch(text)
+
+
+def _holds_year(text: str) -> bool:
+    return len(text) >= 4 and is_figure(text)
 
 
 PERSON = "speaker spk spkr talker person participant subject user customer who sprecher locuteur hablante"
-START = (
-    "start starts begin beg beginning onset offset stime btime anfang beginn début debut inicio início inizio начало"
-)
-END = "end ends stop finish until till etime ende einde slut fim конец"
-GLUED = re.compile(
-    r"start|beginn?(?!ing)|onset|offset|(end|stop)(?=time|pos|point|sec|ms|frame|sample)|[开開]始|结束|終了"
-)
-SPAN_SIGNS = (
-    Sign("start", f"{START} 开始 開始", is_time),
-    Sign("end", f"{END} 结束 終了", is_time),
-    Sign(
-        "start",
-        "from in t st tc timecode skip seek trim cut pos position ini von de desde van",
-        is_time,
-        is_whole_title=True,
-    ),
-    Sign("end", "to out e et bis fin fine hasta tot", is_time, is_whole_title=True),
-    Sign("start", "time timestamp zeit", _is_elapsed_time, is_whole_title=True),
-    Sign("start", "span spans segment segments interval vad time times timestamps excerpt", STRETCH.fullmatch),
-    Sign("duration", "duration dur tdur len length dauer durée duración", is_time, is_whole_title=True),
-)
-SIGNS = (
-    Sign("channel", "channel chan ch track side leg kanal canal", CHANNEL.fullmatch),
-    Sign("path", "folder directory dir", bool, is_whole_title=True),
-    Sign("speaker", PERSON, _is_name, is_whole_title=True),
-    Sign("user", PERSON, _is_name, is_whole_title=True),
-    Sign("side", PERSON, _is_name, is_whole_title=True),
-    Sign("session", "session sitting", bool, is_whole_title=True),
-    Sign("label", "impostor imposter fraud genuine target", _is_flag),
-    Sign("birth_year", "birth born dob birthdate geburtsjahr geburtsdatum naissance nacimiento", is_figure),
-    Sign("age", "age ages aged alter âge edad età leeftijd", is_time),
-    Sign("date", "time", _is_unix_time),
-    Sign("date", "date dates year yr month recorded when timestamp datetime datum jahr année fecha año", is_figure),
-)
-ROW_FILTER = Sign("", "exclude excluded include included use keep skip ignore discard valid invalid", _is_flag, True)
-TIME_OF_DAY = Sign("", "time timestamp hour clock local call duration dur length total", bool)
+START = "start starts begin beg beginning onset offset stime btime anfang beginn début debut inicio início inizio"
+END = "end ends stop finish until till etime ende einde slut fim"
+# Each sign is the column that it suggests, a test of the title, the words for that test, and a test of the cells.
+Sign = tuple[str, Callable[[str, str], bool], str, Callable[[str], object]]
+SPAN_SIGNS: list[Sign] = [
+    ("start", has_word, f"{START} начало 开始 開始", _is_time),
+    ("end", has_word, f"{END} конец 结束 終了", _is_time),
+    ("start", has_only, "from in t st tc timecode skip seek trim cut pos position ini von de desde van", _is_time),
+    ("end", has_only, "to out et bis fin fine hasta tot", _is_time),
+    ("start", has_only, "time timestamp zeit", _is_bare_time),
+    ("start", has_word, "span spans segment segments interval vad time times timestamps excerpt", STRETCH.fullmatch),
+]
+SIGNS: list[Sign] = [
+    *((name, has_only, PERSON, _is_name) for name in ("speaker", "user", "side")),
+    ("session", has_only, "session sitting", bool),
+    ("label", has_word, "impostor imposter fraud genuine target", _is_flag),
+    ("birth_year", has_word, "birth born dob birthdate geburtsjahr geburtsdatum naissance nacimiento", _holds_year),
+    ("age", has_word, "age ages aged alter âge edad età leeftijd", _is_age),
+    ("age", has_only, "years months", _is_age),
+    ("date", has_word, "time", _is_unix_time),
+    ("date", has_word, "date dates year yr month recorded when timestamp datetime", _holds_year),
+    ("date", has_word, "datum jahr aufnahme aufnahmedatum année fecha año", _holds_year),
+]
+ROW_FILTERS = "exclude excluded include included use keep skip ignore discard valid invalid"
 
 
 def mostly(fits: Callable[[str], object], cells: Sequence[str]) -> bool:
@@ -166,32 +183,36 @@ def could_hold(name: str, cells: Sequence[str]) -> bool:
     return name != "date" or any(map(is_figure, distinct))
 
 
-def chooses_rows(title: str, cells: Sequence[str]) -> bool:
+def chooses_rows(column: Column) -> bool:
     """As a column `exclude` does."""
-    return ROW_FILTER.is_all_of(title_words(title)) and len(set(cells)) > 1 and mostly(_is_flag, cells)
+    return has_only(column.title, ROW_FILTERS) and len(set(column.cells)) > 1 and mostly(_is_flag, column.cells)
 
 
-def could_be(title: str, cells: Sequence[str], found: Collection[str]) -> Iterator[str]:
+def gives_units(column: Column) -> bool:
+    """As a column `age_unit` does, if any row has a unit other than the usual seconds or years."""
+    return has_only(column.title, "unit units age time start end duration") and any(
+        (SECONDS_IN | YEARS_IN).get(cell.lower()) != 1 for cell in set(column.cells) if cell.lower() in UNIT_WORDS
+    )
+
+
+def could_be(column: Column, found: Collection[str]) -> Iterator[str]:
     """The columns that an unknown one might be, in a table that has the columns `found`."""
-    words = [part for word in title_words(title) for part in GLUED.sub(r" \g<0> ", word).split()]
-    if NOT_OF_A_SPAN.isdisjoint(words):
-        for sign in SPAN_SIGNS:
-            if (sign.is_all_of if sign.is_whole_title else sign.is_in)(words) and mostly(sign.fits, cells):
-                yield sign.name
-        if not TIME_OF_DAY.is_in(words) and mostly(values.CLOCK.fullmatch, cells):
-            yield "end" if "start" in found else "start"
+    title, cells = column.title, column.cells
+    if not has_word(title, NOT_OF_A_SPAN):
+        yield from (name for name, has, words, fits in SPAN_SIGNS if has(title, words) and mostly(fits, cells))
     if mostly(_is_audio_file, cells):
         yield "path"
     if "enrolment_date" in found and ENROLMENT.search(title.lower()) and mostly(_is_written_date, cells):
         yield "enrolment_date"
     if NOT_OF_THE_RECORDING.search(title.lower()):
         return
-    for sign in SIGNS:
+    for name, has, words, fits in SIGNS:
         # Next to a column `age`, age_of_first_exposure is about something else, but corrected_age is a rival.
-        is_named = sign.is_all_of if sign.is_whole_title or sign.name in found else sign.is_in
-        if is_named(words) and mostly(sign.fits, cells):
-            yield sign.name
+        if (has_only if name in found else has)(title, words) and mostly(fits, cells):
+            yield name
     if "date" not in found and mostly(_is_written_date, cells):
+        yield "date"
+    if "date" not in found and "age" not in found and mostly(YEAR.fullmatch, cells):
         yield "date"
 
 
@@ -212,6 +233,8 @@ def first_disagreement(name: str, columns: Mapping[str, Sequence[str]], other: S
             agrees = ours[:1].lower() == theirs[:1].lower()
         elif name in ("start", "end", "duration"):
             agrees = ours == theirs
+        elif name == "age":  # in whole years
+            agrees = ours.partition(".")[0] == theirs.partition(".")[0]
         else:  # 2004 agrees with 25/12/2004, and a.wav with tapes/a.wav
             agrees = _spaced(theirs) in _spaced(ours) or (bool(ours) and _spaced(ours) in _spaced(theirs))
         if not agrees:

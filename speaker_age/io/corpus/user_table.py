@@ -2,14 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from speaker_age.errors import DataError, blame, examples, log, raise_problems
 from speaker_age.io.corpus import other_columns, units, values
 from speaker_age.io.corpus.covariates import covariate_name, covariate_values
 from speaker_age.io.corpus.dates import date_columns
+from speaker_age.io.corpus.listed_audio import ListedAudio
+from speaker_age.io.corpus.other_columns import Column
 from speaker_age.io.formats.grid import Grid, with_stand_ins
 from speaker_age.io.formats.sheets import ambiguous_numbers
 from speaker_age.io.formats.titles import (
@@ -50,35 +53,41 @@ def _fuller(date: str, other: str) -> str:
 class Table:
     """`cells` and `titles` are by the name of each known column.
 
-    The columns `idle`, such as the times in a manifest without audio, decide nothing, and so count as covariates.
+    Relative paths start from `audio_folder`. Without that folder, times and channels decide nothing, and so count as
+    covariates.
     """
 
-    def __init__(self, grid: Grid, columns: Columns, idle: Collection[str] = ()) -> None:
-        self.grid, self.path, self._columns, self._idle = grid, grid.path, columns, idle
-        self._all_titles = with_stand_ins(grid.titles)
-        self._places: dict[str, int] = {}
-        self._rivals: dict[int, str] = {}
+    def __init__(self, grid: Grid, columns: Columns, audio_folder: Path | None = None) -> None:
+        self.grid, self.path, self.audio_folder, self._columns = grid, grid.path, audio_folder, columns
+        self._idle = () if audio_folder else ("channel", *TIMES)
+        titles = with_stand_ins(grid.titles)
+        every = [Column(place, title, grid.cells[place]) for place, title in enumerate(titles)]
+        self._known: dict[str, Column] = {}
+        self._rivals: dict[int, str] = {}  # the place of a second column for one thing, and that thing
         for name, ranked in columns.candidates(grid.titles).items():
             ranked = self._that_could_hold(name, ranked)
             for rank, place in ranked:
-                is_vague = name in JUDGED_BY_TITLE or column_name(grid.titles[place]) in VAGUE_TITLES
-                if self._places.setdefault(name, place) != place and (rank == ranked[0][0] or not is_vague):
+                is_vague = name in JUDGED_BY_TITLE or column_name(titles[place]) in VAGUE_TITLES
+                if self._known.setdefault(name, every[place]).place != place and (rank == ranked[0][0] or not is_vague):
                     self._rivals[place] = name
-        self.titles = {name: grid.titles[place] for name, place in self._places.items()}
-        self.cells = {name: grid.cells[place] for name, place in self._places.items()}
-        self._others = [place for place in range(len(grid.titles)) if self._is_other(place)]
+        self.titles = {name: column.title for name, column in self._known.items()}
+        self.cells = {name: column.cells for name, column in self._known.items()}
+
+        declared = {place for title in columns.choices.covariates for place in places_of(title, titles)}
+        declared |= {place for place, title in enumerate(titles) if title.lower().startswith(COVARIATE)}
+        spent = {place for title in columns.choices.ignored for place in places_of(title, titles)}
+        spent |= {column.place for name, column in self._known.items() if name not in self._idle}
+        rest = [column for column in every if column.place not in spent and any(column.cells)]
+        self._declared = [column for column in rest if column.place in declared]
+        self._unknown = [column for column in rest if column.place not in declared and not self._is_left_out(column)]
+
         self._refuse_rows_above_header()
         self._join_date_parts()
-        if renamed := [
-            f"{title} as {name}"
-            for name, title in self.titles.items()
-            if column_name(title) not in (column_name(name), "year")
-        ]:
-            log.info("%s: reading the columns %s", self.path, ", ".join(renamed))
-        raise_problems([f"{self.path}: {doubt}" for place in self._undeclared() if (doubt := self._doubt(place))])
-        for place in self._undeclared():
-            if (name := self._rivals.get(place, "")) in DATES:
-                self.cells[name] = list(map(_fuller, self.cells[name], grid.cells[place]))
+        self._log_synonyms()
+        self._refuse_doubtful_columns()
+        for column in self._unknown:
+            if (name := self._rivals.get(column.place, "")) in DATES:
+                self.cells[name] = list(map(_fuller, self.cells[name], column.cells))
 
     def _that_could_hold(self, name: str, ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """A column's own name always counts, and so does the only title for a column other than a time."""
@@ -89,28 +98,17 @@ class Table:
         ]
         return fitting or ([] if name in TIMES else ranked)
 
-    def _is_other(self, place: int) -> bool:
-        choices, cells = self._columns.choices, self.grid.cells[place]
-        if not any(cells) or any(place == self._places[name] for name in self._places if name not in self._idle):
-            return False
-        if any(place in places_of(title, self._all_titles) for title in choices.covariates):
-            return True
-        named = self._columns.named_by(self.grid.titles[place])
-        is_left_out = bool(named and choices.titles.get(named[1]) == "")
-        is_index = not self.grid.titles[place] and all(cell == str(row) for row, cell in enumerate(cells))  # pandas'
-        is_ignored = any(place in places_of(title, self._all_titles) for title in choices.ignored)
-        return not (is_left_out or is_index or is_ignored)
-
-    def _undeclared(self) -> list[int]:
-        """The other columns, but for those that the user calls covariates."""
-        titles = self._all_titles
-        declared = {place for title in self._columns.choices.covariates for place in places_of(title, titles)}
-        return [n for n in self._others if n not in declared and not titles[n].lower().startswith(COVARIATE)]
+    def _is_left_out(self, column: Column) -> bool:
+        """By `--column NAME=`, or as the row numbers that pandas writes under no title."""
+        if not self.grid.titles[column.place]:
+            return all(cell == str(row) for row, cell in enumerate(column.cells))
+        named = self._columns.named_by(column.title)
+        return bool(named and self._columns.choices.titles.get(named[1]) == "")
 
     def _refuse_rows_above_header(self) -> None:
         """Sorting a whole sheet moves its header among the rows, and those above would be skipped like a heading."""
-        first = {place: cells[0] for place, cells in enumerate(self.grid.cells) if cells and cells[0]}
-        kinds = {place: other_columns.kind_of(cell) for place, cell in first.items() if place in self._places.values()}
+        filled = [column for column in self._known.values() if column.cells and column.cells[0]]
+        kinds = {column.place: other_columns.kind_of(column.cells[0]) for column in filled}
         for line, cells in enumerate(self.grid.above, 1):
             alike = [kinds[n] for n, cell in enumerate(cells) if cell and other_columns.kind_of(cell) == kinds.get(n)]
             if 2 * len(alike) > len(kinds) and set(alike) != {"words"}:
@@ -121,56 +119,73 @@ class Table:
 
     def _join_date_parts(self) -> None:
         """The columns year, month and day are one date."""
-        places = {column_name(self._all_titles[place]): place for place in self._undeclared()}
-        if column_name(self.titles.get("date", "")) != "year" or "month" not in places:
+        by_name = {column_name(column.title): column for column in self._unknown}
+        if column_name(self.titles.get("date", "")) != "year" or "month" not in by_name:
             return
-        parts = [places[name] for name in ("month", "day") if name in places]
-        self._others = [place for place in self._others if place not in parts]
+        parts = [by_name[name] for name in ("month", "day") if name in by_name]
+        self._unknown = [column for column in self._unknown if column not in parts]
         dates = []
-        for year, *rest in zip(self.cells["date"], *(self.grid.cells[place] for place in parts), strict=True):
+        for year, *rest in zip(self.cells["date"], *(part.cells for part in parts), strict=True):
             month, day = (*("" if values.is_unknown(cell) else cell.removesuffix(".0") for cell in rest), "")[:2]
             dates.append(f"{year.removesuffix('.0')}-{month}-{day or 1}" if month else year)
         self.cells["date"] = dates
 
-    def _doubt(self, place: int) -> str:
-        """Why another column cannot be taken for a covariate, or nothing if it can."""
-        title, cells = self._all_titles[place], self.grid.cells[place]
-        if place in self._rivals:
-            return "" if self._rivals[place] in self._idle else self._disagreement(self._rivals[place], place)
-        if other_columns.chooses_rows(title, cells):
+    def _log_synonyms(self) -> None:
+        renamed = [
+            f"{title} as {name}"
+            for name, title in self.titles.items()
+            if column_name(title) not in (column_name(name), "year")
+        ]
+        if renamed:
+            log.info("%s: reading the columns %s", self.path, ", ".join(renamed))
+
+    def _refuse_doubtful_columns(self) -> None:
+        suspects = ListedAudio(self.audio_folder, self._known).suspects(self._unknown) if self.audio_folder else {}
+        doubts = (self._doubt(column, suspects.get(column.place, "")) for column in self._unknown)
+        raise_problems([f"{self.path}: {doubt}" for doubt in doubts if doubt])
+
+    def _doubt(self, column: Column, suspected: str) -> str:
+        """Why a column cannot be a covariate, or nothing if it can. `suspected` is what the audio suggests."""
+        title = column.title
+        if name := self._rivals.get(column.place):
+            return "" if name in self._idle else self._disagreement(name, column)
+        if other_columns.chooses_rows(column):
             return f"the column {title} seems to say which rows to use; remove the others. {if_only_a_fact(title)}"
+        if other_columns.gives_units(column) and any(name in self.cells for name in MEASURED):
+            return (
+                f"the column {title} gives units, but a unit is read only from a title, such as `age (months)` or "
+                f"`start (ms)`. Retitle the column of values, and give {_column_option(f'ignore:{title}')}"
+            )
         settled = {*self._idle, *self._columns.choices.titles}
-        for name in other_columns.could_be(title, cells, self.cells):
+        for name in (suspected, *other_columns.could_be(column, self.cells)):
             if name not in self._columns.titles or name in settled:
                 continue
             if name not in self.cells:
                 option = _column_option(f"{name}={title}")
                 return f"the column {title} could be the {name}. If it is, give {option}. {if_only_a_fact(title)}"
             is_rival = name not in JUDGED_BY_TITLE and column_name(title) not in VAGUE_TITLES
-            if is_rival and (doubt := self._disagreement(name, place)):
+            if is_rival and (doubt := self._disagreement(name, column)):
                 return doubt
         return ""
 
-    def _disagreement(self, name: str, place: int) -> str:
-        """Why the column at `place` cannot stand beside the one that is read as `name`, or nothing if it can."""
-        title = self._all_titles[place]
+    def _disagreement(self, name: str, column: Column) -> str:
+        """Why a column cannot stand beside the one that is read as `name`, or nothing if it can."""
+        title = column.title
         rivals = f"more than one column could be the {name}: {self.titles[name]}, {title}"
         cure = f"choose with --column {name}=TITLE" if title != self.titles[name] else "rename one"
         if name in JUDGED_BY_TITLE:
             return f"{rivals}; {cure}"
-        if (row := other_columns.first_disagreement(name, self.cells, self.grid.cells[place])) is None:
+        if (row := other_columns.first_disagreement(name, self.cells, column.cells)) is None:
             return ""
         line = self.grid.line(row)
-        if name == "side" and place not in self._rivals:
+        if name == "side" and column.place not in self._rivals:
             return f"line {line}: the column {title} names a second person on one side. {if_only_a_fact(title)}"
         return f"{rivals}. They disagree on line {line}; {cure}"
 
     def refuse_unknown_figures(self) -> None:
         """Where one misread span changes the answer, no number or time is taken to be harmless."""
-        unknown = [place for place in self._undeclared() if place not in self._rivals]
-        titles = [
-            self._all_titles[n] for n in unknown if other_columns.mostly(other_columns.is_figure, self.grid.cells[n])
-        ]
+        unknown = [column for column in self._unknown if column.place not in self._rivals]
+        titles = [column.title for column in unknown if other_columns.mostly(other_columns.is_figure, column.cells)]
         raise_problems(
             [
                 f"{self.path}: the column {title} holds numbers or times, which could say what audio or date is "
@@ -188,19 +203,19 @@ class Table:
     def covariates(self) -> dict[str, list[str | None]]:
         """The other columns by name, with a value or None for each row."""
         covariates: dict[str, list[str | None]] = {}
-        for place in self._others:
-            title, cells = re.sub(f"(?i)^{COVARIATE}", "", self._all_titles[place]), self.grid.cells[place]
-            if place not in self._rivals and (known := covariate_values(cells, self.grid.decimal_comma)):
-                covariates[covariate_name(title, covariates)] = list(map(known.get, cells))
+        for column in sorted([*self._declared, *self._unknown], key=lambda column: column.place):
+            if column.place not in self._rivals and (known := covariate_values(column.cells, self.grid.decimal_comma)):
+                title = re.sub(f"(?i)^{COVARIATE}", "", column.title)
+                covariates[covariate_name(title, covariates)] = list(map(known.get, column.cells))
         if covariates:
             log.info("%s: keeping as covariates: %s", self.path, examples(covariates, 30))
         return covariates
 
     def _unit(self, name: str) -> str:
         """From the user, else from the title, else from a heading above it such as `Time (ms)`."""
-        if name not in self._places:
+        if name not in self._known:
             return ""
-        place = self._places[name]
+        place = self._known[name].place
         heading = "".join(self.grid.above[-1][place : place + 1]) if self.grid.above else ""
         above = "" if re.search(r"\d", heading) else split_unit(heading)[1]  # `Day 1` gives no unit
         return (
@@ -219,10 +234,10 @@ class Table:
                 if name in TIMES and name in self.cells and not unit:
                     self._refuse_lone_seconds(stated)
             except DataError as error:
-                example = f"{name}({'years' if name == 'age' else '16 kHz' if 'sample' in unit else 's'})"
+                title = self.titles[name]
                 raise DataError(
-                    f"{self.path}: the column {self.titles[name]}: {error}. Give its unit, as in "
-                    f"{_column_option(f'{example}={self.titles[name]}')}. {if_only_a_fact(self.titles[name])}"
+                    f"{self.path}: the column {title}: {error}. Give its unit in place of UNIT in "
+                    f"{_column_option(f'{name}(UNIT)={title}')}. {if_only_a_fact(title)}"
                 ) from None
         large = [name for name in TIMES if name in stated and {"start", "end"} & self.cells.keys()]
         large += ["age"] if stated["age"].startswith("day") else []

@@ -1,5 +1,6 @@
 """Which column of a trial list or score file is which: by its header, or else by what the columns hold."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -49,6 +50,7 @@ SCORE_LAYOUTS = (
     *UNNAMED_LAYOUTS,
 )
 TRIAL_LAYOUTS = ("model test", "model test label", "label model test", *SCORE_LAYOUTS)  # Kaldi, VoxCeleb
+DISTANCE = re.compile(r"dist(\b|an[czt])|dissim|eu[ck]l|manhattan|mahalanobis|hamming|abstand|\bl [12]\b")
 WIDEST = 6  # one more than any layout, to see what follows
 ADD_HEADER = "name the columns in a first line, such as `model test score label`"
 
@@ -57,7 +59,7 @@ Block = dict[str, Texts]
 
 def names_distances(title: str) -> bool:
     """Whether a column of scores has a title which says that a lower score means the same speaker."""
-    return not {"distance", "distances", "dist", "dissimilarity"}.isdisjoint(title_words(title))
+    return bool(DISTANCE.search(" ".join(title_words(title))))
 
 
 def _is_header(found: Collection[str], cells: Sequence[str], separator: str) -> bool:

@@ -101,7 +101,15 @@ def test_the_ways_to_write_an_age(prepare, titles, cells, options):
         ("Start (samples),end", "8000,3", "'samples' is not one of the units"),
         ("start_ms,end", "1,3", "its title has no unit, although start_ms is not in seconds"),
         ("Age (decades)", "3", "'decades' is not one of the units"),
-        ("track", "2", "could be the channel"),
+        ("od,do", "1.5,4", "the column do could be the end"),
+        ("alku,loppu", "1500,4000", "the column alku could be the start"),
+        ("tape_in,tape_out", "1,3", "the column tape_in could be the start"),
+        ("start,loppu", "1,3", "the column loppu could be the end"),
+        ("start,kesto", "4,2", "the column kesto could be the duration"),
+        ("Dauer", "3", "could be the duration"),
+        ("vuosi", "1990", "could be the date"),
+        ("age,age_unit", "30,months", "the column age_unit gives"),
+        ("age,real_age", "5,30.5", "more than one column could be the age"),
         ("Aufnahme", "25.12.2004", "could be the date"),
         ("age_at_interview", "40", "could be the age"),
         ("from,to", "5551234,5559876", "from: the time 5551234 is not between"),
@@ -110,15 +118,54 @@ def test_the_ways_to_write_an_age(prepare, titles, cells, options):
 def test_a_column_that_could_matter_is_refused_and_the_cure_works(prepare, titles, cells, cause):
     message = prepare(one_row(titles, cells), status=1)
     assert "m.csv" in message and cause in message
+    message = message.replace("(UNIT)", "(years)" if "Age" in titles else "(8 kHz)" if "samples" in titles else "(s)")
     offers = [shlex.split(offer) for offer in re.findall(r"--column (?:'[^']*'|\w+[=:]\w+)", message)]
     harmless = [word for offer in offers if offer[1].startswith("covariate:") for word in offer]
     if titles.startswith("Start (samples)"):
         offers[0] += ["--column", "end(s)=end"]
     if titles == "from,to":
         harmless += ["--column", "covariate:to"]
-    assert prepare(one_row(titles, cells), *(offers[0] if "unit" in cause else harmless or offers[0])).utt2spk == {
-        "a": "s"
-    }
+    if titles == "age,real_age":
+        harmless = ["--column", "age=real_age"]
+    cure = offers[0] if "unit" in cause else harmless or offers[0]
+    assert prepare(one_row(titles, cells), *cure).utt2spk == {"a": "s"}
+
+
+def test_the_columns_that_a_refusal_names_cut_the_file(prepare):
+    text = one_row("od,do", "1.5,4")
+    offers = re.findall(r"--column (\w+=\w+)", prepare(text, status=1))
+    assert spans(prepare(text, *(f"--column={offer}" for offer in offers))) == {"a": [(1.5, 4, None)]}
+
+
+def test_rows_of_one_file_differ_in_their_start(prepare):
+    assert "alku could be the start" in prepare("id,path,speaker,alku\nx,a.wav,s,1\ny,a.wav,t,5\n", status=1)
+
+
+@pytest.mark.parametrize(("title", "cell"), [("track", "2"), ("Tape side", "B"), ("kanava", "right")])
+def test_only_a_file_with_several_channels_needs_one_chosen(prepare, title, cell):
+    assert "could be the channel" in prepare(f"path,speaker,{title}\ncall.wav,s,{cell}\n", status=1)
+    assert len(prepare(one_row(title, cell)).covariates) == 1
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells"),
+    [
+        ("interviewer,format", "Al,wav"),
+        ("low,high", "80,200"),
+        ("box,shelf", "1,5"),
+        ("runtime,Uhrzeit", "0:08,10:30"),
+        ("Dauer,birth_order", "8,2"),
+        ("age_group,interviewer_age", "20-29,50"),
+        ("date_digitised,unit", "2020-01-30,7"),
+    ],
+)
+def test_columns_that_only_look_as_if_they_could_matter(prepare, titles, cells):
+    data = prepare(one_row(f"date,{titles}", f"1990,{cells}"))
+    assert spans(data) == {"a": [(0, None, None)]} and len(data.covariates) == 2
+
+
+def test_the_length_of_a_tape_names_no_part_of_the_file(prepare):
+    assert spans(prepare(one_row("Length", "1200 ft"))) == {"a": [(0, None, None)]}
 
 
 @pytest.mark.parametrize(
@@ -284,6 +331,13 @@ def test_bad_json_lines(prepare, text, cause):
 
 
 LOG = "user,date,enrolment_date,{}\nann,2020,2015,{}\n"
+
+
+@pytest.mark.parametrize("title", ["L2", "euclidean", "cosdist", "Abstand"])
+def test_other_titles_of_distances(tmp_path, run, title):
+    (tmp_path / "log.csv").write_text(LOG.format(title, 0.25))
+    result = run("import-log", f"--column=score={title}", tmp_path / "log.csv", tmp_path / "data", status=1)
+    assert "holds distances" in result.stderr
 
 
 def test_a_log_of_distances_is_refused_until_it_is_negated(tmp_path, run):
