@@ -120,6 +120,8 @@ class MediaSound(Sound):
             raise UnknownFormat(f"damaged, truncated or in an unknown codec: {error.strerror}") from None
         self._cleanup.enter_context(self._container)
         self._format = self._container.format.name.partition(",")[0]
+        if self._format in ("mov", "matroska"):
+            self.first_timestamp = (self._container.start_time or 0) / av.time_base
         self._stream = self._only_track()
         self._ends: dict[int, int] = {}  # of each track's packets so far, in its own ticks
         self._packets = self._whole_packets()
@@ -140,7 +142,7 @@ class MediaSound(Sound):
         if len(tracks) > 1:
             raise NeedsConverting(
                 f"it has {len(tracks)} audio tracks, and each may hold another person; take one, here the first",
-                after="-map 0:a:0 -af aresample=async=1:first_pts=0",  # which keeps the times
+                after=f"-map 0:a:0 {sound.KEEP_TIMES}",
             )
         return tracks[0]
 
@@ -211,7 +213,10 @@ class MediaSound(Sound):
                 start = packet.pos if start is None else start
                 if packet.pos == start and self._stream.codec_context.name != "opus":
                     packet.pts = packet.dts = None
+            decoded = self._seconds
             yield packet
+            if not packet.duration and self._format == "matroska":  # it states none for ALAC and WavPack
+                ends[track] = (packet.pts or 0) + round((self._seconds - decoded) / self._tick)
         if self._format == "mov" and self._stream.frames and not count:
             raise DataError("truncated after its index, or its audio lies in another file, which is never opened")
         if self._format == "mp3" and start:

@@ -7,6 +7,7 @@ from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 
 BLOCK_SAMPLES = 1 << 18
+KEEP_TIMES = "-af aresample=async=1:first_pts=0"  # makes the ffmpeg program fill gaps with silence
 
 
 class UnknownFormat(DataError):
@@ -30,6 +31,7 @@ class Sound(ABC):
     frames: int | None = None  # None where only reading can tell
     position = 0
     is_integer = False  # so it holds no NaN
+    first_timestamp = 0.0  # in seconds, in the formats where some players show the time before it as silence
 
     @abstractmethod
     def next_block(self) -> Floats:

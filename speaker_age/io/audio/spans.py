@@ -9,11 +9,12 @@ import numpy as np
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 from speaker_age.io.audio.channels import one_talker_channel
-from speaker_age.io.audio.sound import Sound
+from speaker_age.io.audio.sound import KEEP_TIMES, NeedsConverting, Sound
 from speaker_age.io.corpus.values import parse_channel
 
 MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi, an end this far past the audio is clipped
 MAX_AMPLITUDE = 1e10  # far above float files at the scale of integers, and safe to square
+MAX_FIRST_TIMESTAMP = 1.0  # in seconds: more than any codec's delay
 MIN_MIX_SHARE = 0.1  # of the energy that a mix of unrelated channels would have
 
 
@@ -48,6 +49,15 @@ def _check_rate(sound: Sound, rate: int, lowest_rate: int | None) -> None:
     if sound.lowest_rate < (lowest_rate or rate):
         cure = "" if lowest_rate else f"; it needs a front end made with --sample-rate {sound.lowest_rate} or lower"
         raise DataError(f"sampled at {sound.lowest_rate} Hz, below the {lowest_rate or rate} Hz wanted{cure}")
+
+
+def _check_times(sound: Sound, spans: Sequence[Span]) -> None:
+    if sound.first_timestamp > MAX_FIRST_TIMESTAMP and any(span.start or span.end is not None for span in spans):
+        raise NeedsConverting(
+            f"its timestamps start at {sound.first_timestamp:.2f} s. Some players show that as silence and others "
+            "skip it, so a start or end time could mean two places. Convert it, and take the times from the new file",
+            after=KEEP_TIMES,
+        )
 
 
 def _check_span(span: Span, channel: str | None, sound: Sound, frames: int | None) -> None:
@@ -181,6 +191,7 @@ def read_spans(
 
     try:
         with open_sound(source, allow_pipes) as sound:
+            _check_times(sound, spans)
             for result in _cut_spans(sound, spans, rate, channel, lowest_rate, in_blocks):
                 if source_rates is not None:
                     source_rates[source] = sound.lowest_rate
@@ -210,6 +221,7 @@ def check_spans(
 
     try:
         with open_sound(spans[0].source, allow_pipes) as sound:
+            _check_times(sound, spans)
             if sound.channels == 1 or all(span.channel or channel for span in spans):
                 frames = sound.measure()
                 _check_rate(sound, rate, None)

@@ -45,7 +45,8 @@ def test_a_video_whose_sound_starts_late(tmp_path, name, codec, clock):
     path = restamped(encode(tmp_path / name, codec), lambda time: clock + 10 + time, picture_from=clock)
     samples = played(path)
     assert time_of(1, samples) == pytest.approx(11, abs=CODEC_DELAY) and not samples[: 9 * RATE].any()
-    np.testing.assert_allclose(read(path, RATE, 11, 12), samples[11 * RATE : 12 * RATE], atol=1e-3)
+    if not clock or name in ("a.ts", "a.flv", "a.asf"):  # in the others, players disagree on a late start
+        np.testing.assert_allclose(read(path, RATE, 11, 12), samples[11 * RATE : 12 * RATE], atol=1e-3)
 
 
 @pytest.mark.parametrize(("name", "codec"), SOUNDS)
@@ -59,6 +60,21 @@ def test_a_gap_is_silent(tmp_path, name, codec):
 def test_a_file_of_only_sound_starts_at_its_first_sample(tmp_path, name, codec):
     samples = played(restamped(encode(tmp_path / name, codec), lambda time: 7200 + time))
     assert time_of(1, samples) == pytest.approx(1, abs=CODEC_DELAY)
+
+
+@pytest.mark.parametrize(("name", "codec"), SOUNDS[:3])
+def test_times_in_a_file_that_starts_late_are_named_with_a_cure(tmp_path, name, codec):
+    path = restamped(encode(tmp_path / name, codec), lambda time: 10 + paused(time))
+    message = str(read(path, RATE, 1, 2))
+    assert "could mean two places" in message and str(check_spans([Span(str(path), 1, 2)], RATE)[0]) == message
+    assert time_of(3.3, read(cured(message), RATE, 6, 7)) == pytest.approx(0.3, abs=CODEC_DELAY)
+
+
+def test_packets_without_a_duration_are_not_taken_for_a_cut(tmp_path):
+    path = encode(tmp_path / "a.mka", "alac", voice(20, 8000), 8000)
+    np.testing.assert_allclose(read(path, 8000), voice(20, 8000), atol=1e-4)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    assert "truncated" in str(read(path, 8000))
 
 
 def test_sound_before_the_picture_is_kept(tmp_path):
