@@ -26,6 +26,7 @@ LEAST_RATE = 2000
 REACH_SECONDS = 0.9  # speech lies this near a voiced frame
 UNVOICED_SECONDS = 1.2  # and never sounds for longer without one
 PAUSE_SECONDS = 0.05  # to each side of the quietest point between a voice and another sound
+BRIEF_SECONDS = 2.0  # a lone bark may pass for less speech, so less must also be heard with its silence around it
 PEAK_QUANTILE = 0.96  # of the voiced frames: about the energy VAD's peak, in clean speech
 PEAK_OVER_QUARTILE = 8.0  # at most, in power: a loud noise may have a few frames that pass for voiced
 STEADY_ABOVE_NOISE = 30.0  # in power: a steady sound above this is not the voice's own background
@@ -58,6 +59,8 @@ def speech_mask(
     joined = np.concatenate([steps.reshape(-1, step)[is_sound].ravel(), rest])
     mask = np.zeros(len(energies), bool)
     mask[is_sound] = _detect(joined, energies[is_sound], rate, length, step, range_db)
+    if mask.sum() * step < BRIEF_SECONDS * rate:
+        _detect(samples, energies, rate, length, step, range_db)  # raises NoSpeech
     return mask
 
 

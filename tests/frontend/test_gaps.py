@@ -5,9 +5,12 @@ import pytest
 import soxr
 from sounds import speech
 
+from speaker_age.errors import NoSpeech
 from speaker_age.frontend.features import timed_features
 from speaker_age.frontend.neural import NeuralFrontEnd
 from speaker_age.frontend.settings import FrontEnd
+from speaker_age.io.audio.spans import Span
+from speaker_age.io.audio.utterances import read_span
 
 RATE = 16000
 
@@ -44,3 +47,10 @@ def test_cepstra(recordings, settings):
 @pytest.mark.parametrize("vad", [True, False])
 def test_a_networks_input(recordings, preset, vad):
     assert_same_speech(*map(NeuralFrontEnd(preset, vad=vad).frames, recordings))
+
+
+@pytest.mark.parametrize("name", ["dog-bark-1-100032-A", "helicopter-3-154926-A"])
+def test_a_brief_noise_in_silence_is_no_voice(test_data, name):
+    samples = read_span(Span(str(test_data / f"non-speech/esc10/{name}.opus")), RATE)
+    with pytest.raises(NoSpeech):
+        timed_features(samples, RATE, FrontEnd())
