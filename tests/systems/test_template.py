@@ -26,6 +26,13 @@ def test_the_apis_template_equals_the_stage(world):
             assert made.accepted == (made.score >= THRESHOLD)
 
 
+def test_a_mistyped_century_cannot_block_a_template(world):
+    template = world.template("p09")
+    with pytest.raises(DataError, match="years from now"):
+        template.attempt(world.vectors["p09-01"], datetime.date(2124, 5, 1), verified=True)
+    assert template.attempt(world.vectors["p09-01"], 2024, verified=True).update
+
+
 def test_an_undone_update_leaves_no_trace(world):
     def after(tests):
         template = world.template("p09")
@@ -60,9 +67,9 @@ def test_a_template_may_take_anothers_population(world):
 
 def test_a_mistyped_date_leaves_no_trace_in_the_apis_template(world):
     template, expected = world.template("p09"), world.template("p09")
-    assert not template.attempt(world.vectors["p10-01"], 2101).accepted
-    mistake = template.attempt(world.vectors["p09-01"], 2101, "slip", verified=True)
-    with pytest.raises(DataError, match=r"before the last update, 'slip' of 2101.*undo"):
+    assert not template.attempt(world.vectors["p10-01"], 2021).accepted
+    mistake = template.attempt(world.vectors["p09-01"], 2021, "slip", verified=True)
+    with pytest.raises(DataError, match=r"before the last update, 'slip' of 2021.*undo"):
         template.attempt(world.vectors["p09-02"], 2002)
     template.undo(mistake.update)
     for year in (2, 3):

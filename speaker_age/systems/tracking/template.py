@@ -17,6 +17,7 @@ from speaker_age.systems.tracking.gallery import Vectors
 from speaker_age.systems.tracking.policy import measure_population
 from speaker_age.systems.vector_space import VectorSpace
 
+MOST_YEARS_AHEAD = 20  # allows for a simulation, and not for a mistyped century
 Date = float | datetime.date | np.datetime64  # a number is a year, such as 2024.5, or the speaker's age
 
 
@@ -77,6 +78,10 @@ class Template:
         check_type("name", name, str, "text")
         if verified is not None:
             check_flag("verified", verified)
+        if years > datetime.date.today().year + MOST_YEARS_AHEAD:
+            raise DataError(
+                f"date: {date} is more than {MOST_YEARS_AHEAD} years from now, and would block the template"
+            )
         if self._updates and years < (last := self._updates[-1]).date:
             raise DataError(
                 f"date: {date} is before the last update, {last.name!r} of {last.date}; if that date is wrong, undo it"
