@@ -15,6 +15,7 @@ from speaker_age.models.backends.transform import Transform
 from speaker_age.protocol.labels import DataDir
 from speaker_age.report.case_findings import reason_text
 from speaker_age.report.case_report import statement
+from speaker_age.systems.casework import weighing
 from speaker_age.systems.casework.case import piece_count
 from speaker_age.systems.casework.findings import Unsupported, Unvalidated
 from speaker_age.systems.casework.matching import Conditions, MatchedTrials, match_trials
@@ -146,6 +147,18 @@ def test_impostors_take_the_lapses_of_their_own_known_speaker():
     )
     for lapse in 3, 27:  # half way between the two kinds of trial at that lapse, the true ratio is 1
         assert MatchedCalibration(trials, lapse).unbounded(1.5 + lapse / 10) == pytest.approx(0, abs=0.4)
+
+
+def test_several_draws_of_the_impostors_lapses_steady_the_ratio(monkeypatch):
+    trials, lend_terms, rng = gaussian_trials(10, 0, fall=0.05), weighing.lend_terms, np.random.default_rng(0)
+    monkeypatch.setattr(weighing, "lend_terms", lambda *arguments: lend_terms(*arguments[:-1], rng))
+
+    def spread():
+        return np.std([MatchedCalibration(trials, 28, ["score-lapse"]).unbounded(2) for _ in range(20)])
+
+    averaged = spread()
+    monkeypatch.setattr(weighing, "MOST_DRAWS", 1)
+    assert averaged < spread() / 2
 
 
 def test_the_interval_holds_the_true_ratio_although_speakers_differ():

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
-from speaker_age.protocol.clock import lapse
-from speaker_age.protocol.recordings import Recordings
+from speaker_age.protocol.clock import Times, lapse
 
 if TYPE_CHECKING:  # the extractors are slow to import, and reading a case needs none
     from speaker_age.systems.extractors import Extractor
@@ -61,16 +60,15 @@ class Case:
         return {each.session or each.sha256 or each.name for each in self.recordings if each.side == side}
 
     def lapses(self) -> Floats | None:
-        """[known, questioned] in years, if all of them are known. They are what they would be for one speaker."""
+        """[known, questioned] in years, as for one speaker: from the dates, or else the ages. None if any is open."""
         known, questioned = (np.array(self.rows(side)) for side in SIDES)
         if self.years is not None:
             return np.full((len(known), len(questioned)), float(self.years))
-        stated = [each.date for each in self.recordings], [each.age for each in self.recordings]
-        dates, ages = ({str(row): value for row, value in enumerate(own) if value is not None} for own in stated)
-        one_speaker = {str(row): "the speaker" for row in range(len(self.recordings))}
-        times = Recordings.of(one_speaker, dates=dates, ages=ages).times
-        lapses = np.abs(lapse(times[known[:, None]], times[questioned]))
-        return None if np.isnan(lapses).any() else lapses
+        for years in ([each.date for each in self.recordings], self.ages()):
+            if None not in years:
+                times = Times(np.array(years, float))
+                return np.abs(lapse(times[known[:, None]], times[questioned]))
+        return None
 
     def births(self) -> list[float]:
         """As each recording with both a date and an age gives it."""

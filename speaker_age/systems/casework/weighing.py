@@ -20,6 +20,8 @@ from speaker_age.systems.casework.system import System
 
 VALIDATION_FOLDS = 6  # each pair of them fits a calibration
 JACKKNIFE_GROUPS = 20
+# Each fit averages over draws of the non-targets' lapses. The fewer the trials are, the more a single draw matters.
+MOST_DRAWS, MOST_DRAWN_TRIALS = 10, 10_000
 LEAST_REACH = math.log(2)  # from one bound to the other
 NEAREST_SHARE, LEAST_NEAREST = 1 / 3, 100  # of the target trials, by their lapse: these validate and bound
 
@@ -89,6 +91,10 @@ def _at_lapse(lapse: float | None) -> Terms:
     return {} if lapse is None else {"lapse": np.array([lapse])}
 
 
+def _of_trials(terms: Terms, chosen: Bools | Ints) -> Terms:
+    return {name: values[chosen] for name, values in terms.items()}
+
+
 class MatchedCalibration:
     """Blind if `lapse` is None. Non-targets take the lapses of targets, so that a lapse tells nothing by itself."""
 
@@ -97,7 +103,7 @@ class MatchedCalibration:
         self.trials, self.lapse, self._curves = trials, lapse, () if lapse is None else curves
         self._sides = trials.known_speakers, trials.questioned_speakers
         self._people = np.unique(self._sides)
-        self._terms = self._with_lapses_of(trials.is_target)
+        self._draws = self._draw_lapses(trials.is_target)
 
     @cached_property
     def _whole(self) -> Calibration:
@@ -152,20 +158,24 @@ class MatchedCalibration:
         strata = 2 - np.isin(numbers, self._people).astype(int) - np.isin(numbers, self.trials.known_speakers)
         return Folds(numbers.astype(str).tolist(), count, strata)
 
-    def _with_lapses_of(self, donors: Bools) -> Terms:
+    def _draw_lapses(self, donors: Bools) -> list[Terms]:
+        """The trials' terms under each draw, in which the non-targets take the lapses of the `donors`."""
         if self.lapse is None:
-            return {}
+            return [{}]
         trials, rng = self.trials, np.random.default_rng(0)
         targets, impostors = np.flatnonzero(donors), np.flatnonzero(~trials.is_target)
-        return lend_terms({"lapse": trials.lapses}, trials.known_speakers, targets, impostors, rng)
+        count = min(MOST_DRAWS, max(MOST_DRAWN_TRIALS // len(donors), 1))
+        return [
+            lend_terms({"lapse": trials.lapses}, trials.known_speakers, targets, impostors, rng) for _ in range(count)
+        ]
 
     def _fit_without(self, speakers: Ints) -> Calibration | None:
         """None if that leaves only one kind of trial."""
         kept = ~np.isin(self._sides, speakers).any(axis=0)
         if len(np.unique(is_target := self.trials.is_target[kept])) < 2:
             return None
-        terms = {name: values[kept] for name, values in self._terms.items()}
-        return fit_calibration(self.trials.scores[kept], is_target, [terms], curves=self._curves)
+        draws = [_of_trials(terms, kept) for terms in self._draws]
+        return fit_calibration(self.trials.scores[kept], is_target, draws, curves=self._curves)
 
     def _held_out_ratios(self) -> tuple[Floats, Bools, list[float] | None]:
         """Of the trials nearest in lapse, by calibrations that saw neither speaker; which trials; and their lapses."""
@@ -175,10 +185,10 @@ class MatchedCalibration:
             ordered = np.sort(distances[nearest])
             nearest = distances <= ordered[: max(round(NEAREST_SHARE * len(ordered)), LEAST_NEAREST)][-1]
             lapses = [float(trials.lapses[nearest].min()), float(trials.lapses[nearest].max())]
-        terms, ratios = self._with_lapses_of(nearest), np.full(len(nearest), np.nan)
+        terms, ratios = self._draw_lapses(nearest)[0], np.full(len(nearest), np.nan)
         for rows, held_out in self._folds(VALIDATION_FOLDS).split(*self._sides):
             if fit := self._fit_without(held_out):
-                ratios[rows] = fit.unbounded(trials.scores[rows], {name: each[rows] for name, each in terms.items()})
+                ratios[rows] = fit.unbounded(trials.scores[rows], _of_trials(terms, rows))
         is_tested = (nearest | ~trials.is_target) & ~np.isnan(ratios)
         return ratios[is_tested], is_tested, lapses
 

@@ -151,10 +151,11 @@ def test_python_gives_the_same_on_samples(compare, folder, voices):
     assert refusal.value.reasons == ["the system is calibrated on lapses of 0 to 40 years, so it gives no ratio for 50"]
 
 
-def test_a_cases_lapses_are_those_of_the_table_of_recordings(compare):
+def test_a_cases_lapse_comes_from_its_dates_or_else_its_ages(compare):
     """An undated recording is placed by its age, since another recording ties the ages to the calendar."""
     found = compare("side,path,date,age\nknown,a1.wav,1998,30\nquestioned,a2.wav,,38\n")
     assert found["years"] == 8
+    assert compare("side,path,date,age\nknown,a1.wav,1998,30\nquestioned,a2.wav,,30\n")["years"] == 0
     found = compare("side,path,date\nknown,a1.wav,1998\nquestioned,a2.wav,\n")
     assert found["years"] is None and "Only some of the recordings have a date" in " ".join(found["cautions"])
 

@@ -67,14 +67,14 @@ def test_a_matched_system_weighs_a_case_as_it_did(release, run, name, monkeypatc
     case = (f"{name}.h5", "case/known.flac", "case/questioned.flac")
     found = json.loads(run("compare-voices", "--json", "--years", 8, *case).stdout)
     expected = json.loads((release / f"expected/{name}.json").read_text())
-    # The ratios also depend on which lapses the impostors draw.
-    # With only ten people, that draw moves the end of an interval by tenths.
+    # That release drew the impostors' lapses once, and today's averages ten draws. So the expected ratios hold the
+    # noise of one draw, whose standard deviation at the end of the interval is 0.06, or 0.19 for the neural system.
     tolerances = {
         "score": 1e-3,
         "speech_seconds": 1e-3,
         "log10_likelihood_ratio": 0.02,
         "bounds": 0.02,
-        "interval": 0.5,
+        "interval": 0.45 if name == "neural-system" else 0.1,
     }
     for figure, tolerance in tolerances.items():
         assert found[figure] == pytest.approx(expected[figure], abs=tolerance), figure
