@@ -34,10 +34,11 @@ def as_similarities(scores: Scores, negate: bool = False, option: str = "--negat
     return scores
 
 
-def require_negated(threshold: float | None, negated: Scores) -> None:
+def require_negated(threshold: float | None, scores: Scores, negate: bool) -> None:
     """A verifier's own threshold on its distances would reject every negated score, without a word."""
-    low, high = negated.values.min(), negated.values.max()
-    if threshold is not None and not low <= threshold <= high and low <= -threshold <= high:
+    low, high = scores.values.min(), scores.values.max()
+    is_negated = negate or high <= 0  # as import-log --negate leaves them
+    if is_negated and threshold is not None and not low <= threshold <= high and low <= -threshold <= high:
         raise DataError(
             f"--threshold applies to the negated scores, which lie between {low:g} and {high:g}. To accept distances "
             f"of {threshold:.12g} or less, give --threshold={-threshold:.12g}"

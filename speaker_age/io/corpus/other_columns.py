@@ -24,7 +24,7 @@ AUDIO_SUFFIXES = {
     *RAW_FORMATS,
 }
 CELLS_JUDGED = 200  # distinct ones
-FIRST_FIGURE = re.compile(r"\W*(pt|ca\W*|about )?\d", re.IGNORECASE)
+FIRST_FIGURE = re.compile(r"\W*(pt|ca\W*|about |from )?\d", re.IGNORECASE)
 STRETCH = re.compile(r"\W*\d[\d.,:]*( ?[-\u2013;>]+ ?| to |,? )\d.*")
 YEAR = re.compile(r"(19|20)\d\d")
 # Words that leave a title's meaning as it is: speaker_name, date2 and corrected_age are a speaker, a date and an age.
@@ -83,7 +83,7 @@ def _is_date(text: str) -> bool:
 
 def _is_numeric(text: str) -> bool:
     """As 12, 1:30, 2.5 s, 3 to 5, [[1, 2]], PT1M30S and ca. 40 are."""
-    words = set(title_words(text[:200])) - UNIT_WORDS - {"about"}
+    words = set(title_words(text[:200])) - UNIT_WORDS - {"about", "from"}
     return (
         bool(FIRST_FIGURE.match(text))
         and not _is_audio_file(text)

@@ -15,16 +15,7 @@ from speaker_age.io.corpus.listed_audio import ListedAudio
 from speaker_age.io.corpus.other_columns import Column
 from speaker_age.io.formats.grid import Grid, with_stand_ins
 from speaker_age.io.formats.sheets import ambiguous_numbers
-from speaker_age.io.formats.titles import (
-    MEASURED,
-    SECONDS_IN,
-    UNIT_WORDS,
-    Columns,
-    column_name,
-    places_of,
-    split_unit,
-    title_words,
-)
+from speaker_age.io.formats.titles import MEASURED, SECONDS_IN, UNIT_WORDS, Columns, column_name, places_of, split_unit
 
 TIMES = ("start", "end", "duration")
 DATES = ("date", "enrolment_date", "birth_year")
@@ -32,7 +23,7 @@ COVARIATE = "covariate:"  # a title that starts with this is a covariate's, what
 # These titles often mean something else, so they are no rivals of a likelier title.
 VAGUE_TITLES = {"name", "subject", "time", "role", "account", "accountid", "client", "clientid"}
 JUDGED_BY_TITLE = ("score", "label")  # several scores may stand side by side, and the likeliest title is meant
-SPAN_OF_TIME = re.compile(r"\b(hours|days|weeks|months|since)\b")
+COUNTS_TIME = "hours days weeks months since"
 
 
 def _column_option(choice: str) -> str:
@@ -255,7 +246,7 @@ class Table:
     def _date_parsers(self, order: str | None) -> dict[str, Callable[[str], Any]]:
         texts = {name: dict.fromkeys(self.cells.get(name, ())) for name in DATES if name in self._columns.titles}
         for name, title in self.titles.items():
-            is_count = name in texts and SPAN_OF_TIME.search(" ".join(title_words(title)))
+            is_count = name in texts and other_columns.has_word(title, COUNTS_TIME)
             if is_count and any(map(values.NUMBER.fullmatch, texts[name])):
                 raise DataError(
                     f"{self.path}: the column {title} counts time from a day that is not known; write dates"

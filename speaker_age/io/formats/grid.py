@@ -8,12 +8,7 @@ from pathlib import Path
 from speaker_age.errors import DataError, raise_problems
 from speaker_age.io.formats.sheets import Sheet
 from speaker_age.io.formats.text import SERIAL_ZERO
-from speaker_age.io.formats.titles import (
-    Columns,
-    lacking,
-    list_titles,
-    places_of,
-)
+from speaker_age.io.formats.titles import Columns, lacking, list_titles, places_of
 
 
 def require_columns(path: Path, titles: Sequence[str], columns: Columns, required: Sequence[str]) -> None:

@@ -11,6 +11,7 @@ import shutil
 import struct
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -102,17 +103,26 @@ class _Cursor:
         return decoded
 
 
-def readable_copy(specifier: Path) -> tuple[Path, Path, object]:
-    """The path that is meant; a file of its content that can be read twice; and what keeps that file in being."""
-    name = re.sub(r"^(ark|scp)(,\w+)*:", "", str(specifier))
-    path = Path("/dev/stdin" if name == "-" else name)
-    if path.is_file():
-        return path, path, None
-    with path.open("rb") as pipe:
-        copy = tempfile.NamedTemporaryFile(prefix="kaldi-table-")  # noqa: SIM115 (the caller keeps it)
-        shutil.copyfileobj(pipe, copy)
-    copy.flush()
-    return path, Path(copy.name), copy
+class Rereadable:
+    """The `path` that a Kaldi specifier means, and a `file` of its content that can be read twice, unlike a pipe."""
+
+    def __init__(self, specifier: Path) -> None:
+        name = re.sub(r"^(ark|scp)(,\w+)*:", "", str(specifier))
+        self.path = self.file = Path("/dev/stdin" if name == "-" else name)
+        if not self.path.is_file():
+            with self.path.open("rb") as pipe:
+                self._copy = tempfile.NamedTemporaryFile(prefix="kaldi-table-")  # noqa: SIM115 (it lasts as self does)
+                shutil.copyfileobj(pipe, self._copy)
+            self._copy.flush()
+            self.file = Path(self._copy.name)
+
+    @contextmanager
+    def naming_path(self) -> Iterator[None]:
+        """Messages name the pipe, and not its copy."""
+        try:
+            yield
+        except DataError as error:
+            raise DataError(str(error).replace(str(self.file), str(self.path))) from None
 
 
 def is_ark(path: Path) -> bool:
@@ -120,15 +130,13 @@ def is_ark(path: Path) -> bool:
         return bool(re.match(ARK_START, file.read(2 * LOOK_AHEAD).removeprefix(codecs.BOM_UTF8)))
 
 
-class KaldiTable:
+class KaldiTable(Rereadable):
     """An ark or an scp, told apart by content. Kaldi's `ark:` and `scp:` prefixes, and `-` for stdin, are allowed."""
 
     def __init__(self, specifier: Path) -> None:
-        self.path, self._file, self._copy = readable_copy(specifier)
-        try:
-            self._entries = {} if is_ark(self._file) else read_table(self._file)
-        except DataError as error:
-            raise DataError(str(error).replace(str(self._file), str(self.path))) from None
+        super().__init__(specifier)
+        with self.naming_path():
+            self._entries = {} if is_ark(self.file) else read_table(self.file)
         if commands := [key for key, entry in self._entries.items() if entry.endswith("|")]:
             raise DataError(f"{self.path}: {commands[0]}: commands are not run; write an ark first, with copy-feats")
 
@@ -143,14 +151,14 @@ class KaldiTable:
     @cached_property
     def digest(self) -> str:
         """Of the table itself, and of the state of each ark that an scp names."""
-        return digest_of([file_digest(self._file), *map(file_state, self.arks)])
+        return digest_of([file_digest(self.file), *map(file_state, self.arks)])
 
     def __iter__(self) -> Iterator[tuple[str, Floats]]:
         return self._read_scp() if self._entries else self._read_ark()
 
     def _read_ark(self) -> Iterator[tuple[str, Floats]]:
         seen: set[str] = set()
-        with self._file.open("rb") as file:
+        with self.file.open("rb") as file:
             cursor = _Cursor(file)
             cursor.match(BOM)
             while file.tell() < cursor.end:

@@ -8,7 +8,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -38,20 +38,18 @@ class _Member:
         return self.name.lower().removesuffix("s") in names
 
 
-def _start(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
+def _starts_with(path: Path, *signatures: bytes) -> bool:
     with path.open("rb") as file:
-        return file.read(len(npy.MAGIC_PREFIX))
+        return file.read(8).startswith(signatures)
 
 
 def is_npy(path: Path) -> bool:
-    return _start(path) == npy.MAGIC_PREFIX
+    return path.is_file() and _starts_with(path, npy.MAGIC_PREFIX)
 
 
 def is_npz(path: Path) -> bool:
     """Any zip archive but a workbook."""
-    if not _start(path).startswith((b"PK\3\4", b"PK\5\6")):
+    if not (path.is_file() and _starts_with(path, b"PK\3\4", b"PK\5\6")):
         return False
     with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
         return {"[Content_Types].xml", "mimetype"}.isdisjoint(archive.namelist())
@@ -71,29 +69,33 @@ def _read_header(file: IO[bytes], file_bytes: int) -> tuple[tuple[int, ...], np.
     return shape, dtype
 
 
-def read_npy(path: Path) -> np.ndarray:
-    with blame(path), path.open("rb") as file:
+@contextmanager
+def _naming_damage(path: Path, suffix: str) -> Iterator[None]:
+    with blame(path):
         try:
-            if _read_header(file, path.stat().st_size)[1].hasobject:
-                raise DataError(f"this is {PICKLE}")
-            file.seek(0)
-            return npy.read_array(file, allow_pickle=False)
+            yield
         except DataError:
             raise
         except DAMAGE as error:
-            raise DataError(f"not a whole .npy file ({error})") from None
+            raise DataError(f"not a whole {suffix} file ({error}); {SAVE_AS}") from None
+
+
+def read_npy(path: Path) -> np.ndarray:
+    with _naming_damage(path, ".npy"), path.open("rb") as file:
+        if _read_header(file, path.stat().st_size)[1].hasobject:
+            raise DataError(f"this is {PICKLE}")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
 
 
 def read_npz(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     """Each id, with its array."""
-    with blame(path):
-        try:
-            with zipfile.ZipFile(path) as archive:
-                yield from _entries(archive, path.stat().st_size)
-        except DataError:
-            raise
-        except DAMAGE as error:
-            raise DataError(f"not a whole .npz file ({error}); {SAVE_AS}") from None
+    with _naming_damage(path, ".npz"), zipfile.ZipFile(path) as archive:
+        yield from _entries(archive, path.stat().st_size)
+
+
+def as_texts(ids: np.ndarray) -> list[str]:
+    return [key.decode(errors="backslashreplace") if isinstance(key, bytes) else str(key) for key in ids.flat]
 
 
 def _entries(archive: zipfile.ZipFile, file_bytes: int) -> Iterator[tuple[str, np.ndarray]]:
@@ -113,14 +115,13 @@ def _entries(archive: zipfile.ZipFile, file_bytes: int) -> Iterator[tuple[str, n
             yield member.name, _read(archive, member)
         return
     listed = _only(candidates, "the ids")
-    ids = _read(archive, listed).tolist()
+    ids = as_texts(_read(archive, listed))
     matrices = [member for member in members if len(member.shape) > 1 and member.shape[0] == len(ids)]
     if not matrices:
         found = examples([f"{member.name} {list(member.shape)}" for member in members])
         raise DataError(f"no matrix has a row for each of the {len(ids)} in {listed.name}: it holds {found}; {SAVE_AS}")
     matrix = _only([member for member in matrices if member.is_called(MATRIX_NAMES)] or matrices, "the embeddings")
-    for key, row in zip(ids, _read(archive, matrix), strict=True):
-        yield key.decode(errors="backslashreplace") if isinstance(key, bytes) else str(key), row
+    yield from zip(ids, _read(archive, matrix), strict=True)
 
 
 def _only(members: list[_Member], what: str) -> _Member:

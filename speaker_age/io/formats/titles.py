@@ -20,9 +20,15 @@ YEARS_IN = {
     **dict.fromkeys(("day", "days"), 1 / 365.25),
 }
 # These are units too, even without brackets, but they are not converted.
-OTHER_UNITS = "sample samples frame frames ticks cs us ns m w d decades minuten monate monaten mois meses tage jours"
+OTHER_UNITS = (
+    "sample samples frame frames ticks cs us ns m w d decades "
+    "millisekunden minuten tage wochen monate monaten jours semaines mois minutos días semanas meses"
+)
 UNIT_WORDS = {*SECONDS_IN, *YEARS_IN, *OTHER_UNITS.split()}
 MEASURED = ("start", "end", "duration", "age")  # the columns that have a unit
+GLUED_UNIT = re.compile(  # as in agemos; the s of `starts` is no unit
+    rf"\b(age|start|begin|onset|offset|end|stop|dur|duration)(?=\w\w)({'|'.join(UNIT_WORDS)})\b", re.IGNORECASE
+)
 BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
 HARMLESS_NOTE = re.compile(r"[(\[](years?|yrs|utc|m/f|f/m|[-dmy/.]{6,10})[)\]]$", re.IGNORECASE)
 
@@ -39,7 +45,7 @@ def column_name(title: str) -> str:
 
 def split_unit(title: str) -> tuple[str, str]:
     """The name and the unit of `Start (ms)`, `start_ms` or `Age in months`. Whatever is in brackets is a unit."""
-    words = title_words(BRACKETS.sub(" ", title))
+    words = title_words(GLUED_UNIT.sub(r"\1 \2", BRACKETS.sub(" ", title)))
     units = [note.strip().lower().removeprefix("in ").removesuffix(".") for note in BRACKETS.findall(title)]
     units += [word for word in words if word in UNIT_WORDS]
     name = "".join(word for word in words if word not in UNIT_WORDS and not (units and word == "in"))

@@ -52,6 +52,7 @@ def spans(data):
         ("BEGIN,DURATION", "1.5,1.5"),
         ("offset,duration", "1.5,1.5 s"),
         ("onset,offset", "1.5,3"),
+        ("startms,endms", "1500,3000"),
         ("From,To", "1.5,3"),
         ("t_min,t_max", "1.5,3"),
         ("start,end,dur", "1.504,2.996,1.5"),
@@ -72,6 +73,7 @@ def test_the_ways_to_write_a_span(prepare, titles, cells):
     [
         ("age(mos)", "30", ["--column", "age=age(mos)"]),
         ("AgeInMonths", "30", []),
+        ("AGEMOS", "30", []),
         ("Age (days)", "913.125", []),
         ("Alter", "30", ["--column", "age (months)=Alter"]),
         ("RecDate,born", "2002.5,2000", ["--column", "date=RecDate"]),
@@ -262,7 +264,7 @@ def test_a_case_is_cut_and_notes_do_no_harm(folder):
     np.testing.assert_array_equal(case.recordings[0].spans[0], noise(8)[8000:24000])
 
 
-@pytest.mark.parametrize("cell", ["2", "2.5 s", "1 to 3", "[1, 3]", "3 May 2004"])
+@pytest.mark.parametrize("cell", ["2", "2.5 s", "1 to 3", "from 0:01 to 0:03", "[1, 3]", "3 May 2004"])
 def test_a_case_refuses_unknown_numbers_and_times(folder, cell):
     with pytest.raises(DataError, match="the column marker holds numbers or times"):
         case_of(folder, "date,marker", f'2001,"{cell}"', "2002,")
@@ -346,6 +348,8 @@ def test_a_log_of_distances_is_refused_until_it_is_negated(tmp_path, run):
     run("import-log", "--negate", tmp_path / "log.csv", tmp_path / "data")
     assert contents(tmp_path / "data")["scores"] == "ann@2015 attempt-1 -0.25\n"
     assert read_data_dir(tmp_path / "data").covariates == {"device": {"attempt-1": "phone"}}
+    evaluation = ("eval-hter", "--threshold", "0.25", "--data", tmp_path / "data", tmp_path / "data" / "scores")
+    assert "give --threshold=-0.25" in run(*evaluation, status=1).stderr
 
 
 @pytest.mark.parametrize(

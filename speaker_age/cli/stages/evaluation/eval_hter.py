@@ -130,8 +130,7 @@ def command(
             trials = replace(trials, is_target=implied_labels(trials, facts))
     with blame(scores_path):
         systems = [as_similarities(replace(scores, trials=trials), negate)]
-        if negate:
-            require_negated(threshold, systems[0])
+        require_negated(threshold, systems[0], negate)
     if other_path:
         systems.append(read_similarities(other_path, trials, trials_path, negate_other, "--negate-other"))
     evaluator = Evaluator(trials, facts, settings)

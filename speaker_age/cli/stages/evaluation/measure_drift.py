@@ -84,8 +84,7 @@ def command(
     scores = read_scored_trials(scores_path, trials_path, labelled=False)
     with blame(scores_path):
         scores = as_similarities(scores, negate)
-        if negate:
-            require_negated(options["threshold"], scores)
+        require_negated(options["threshold"], scores, negate)
     facts = trial_facts(data, scores.trials)
     with blame(f"{trials_path} with {data_path}"):
         drift = measure_drift(scores, facts, DriftSettings(**options))
