@@ -31,7 +31,7 @@ def test_a_known_mixture_is_recovered_as_the_likelihood_rises():
     rng = np.random.default_rng(1)
     truth = oracle.random_gmm(rng, 8, 6, spread=3)
     steps = train(oracle.draw_frames(rng, truth, 30_000), 8)
-    assert (np.diff([step.log_likelihood for step in steps]) > -1e-6).all()
+    assert (np.diff([step.log_likelihood for step in steps]) > -1e-5).all()  # float32 rounds it by about 1e-6
     found = steps[-1].ubm
     match = np.linalg.norm(truth.means[:, None] - found.means, axis=2).argmin(1)
     np.testing.assert_allclose(found.means[match], truth.means, atol=0.1)
