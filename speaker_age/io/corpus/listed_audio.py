@@ -121,7 +121,7 @@ class ListedAudio:
         """Two columns side by side, of which one may be the known start or end."""
         starts, ends = ([self.known[name]] if name in self.known else times for name in ("start", "end"))
         end_at = {end.place: end for end in ends}
-        found = {}
+        found: dict[int, str] = {}
         for start in starts:
             if end := end_at.get(start.place + 1):
                 if any(self._is_span(start, end, unit) for unit in (SECONDS_IN["s"], SECONDS_IN["ms"])):

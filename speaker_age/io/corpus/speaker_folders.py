@@ -48,11 +48,7 @@ def read_speaker_folders(folder: Path, note: Callable[[str], object] = lambda _:
     root = folder.resolve()
     files = [file for file in visible_files(root) if file.suffix.lower() in AUDIO_SUFFIXES]
     if not files:
-        manifests = [file.name for pattern in ("*supervisions*.jsonl*", "*cuts*.jsonl*") for file in root.glob(pattern)]
-        example = f", such as {folder / min(manifests)}" if manifests else ""
-        raise DataError(
-            f"{folder}: holds no audio files. Expected SPEAKER/NAME.wav or the like, or give a manifest{example}"
-        )
+        raise DataError(f"{folder}: holds no audio files. Expected SPEAKER/NAME.wav or the like, or give a manifest")
     _check_level(folder, [file.relative_to(root).parts for file in files], note)
     problems = []
     if loose := [file.name for file in files if file.parent == root]:
