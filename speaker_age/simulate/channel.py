@@ -29,12 +29,19 @@ class Channel:
     peak: float  # of full scale
 
 
-def draw_channel(random: np.random.Generator) -> Channel:
-    seconds = np.arange(RESPONSE_LENGTH) / RATE
-    room = random.standard_normal(RESPONSE_LENGTH) * 10 ** (-3 * seconds / random.uniform(*REVERBERATION_SECONDS))
+def room_response(noise: Floats, rate: int, rt60: float, direct_db: float) -> Floats:
+    """The direct sound, and then the white `noise`, falling by 60 dB in `rt60` seconds and `direct_db` weaker."""
+    seconds = np.arange(len(noise)) / rate
+    room = noise * 10 ** (-3 * seconds / rt60)
     room[seconds < 0.003] = 0  # no wall is nearer than half a metre
-    room *= 10 ** (-random.uniform(*DIRECT_TO_REVERBERANT_DB) / 20) / np.linalg.norm(room)
+    room *= 10 ** (-direct_db / 20) / np.linalg.norm(room)
     room[0] = 1
+    return room
+
+
+def draw_channel(random: np.random.Generator) -> Channel:
+    noise = random.standard_normal(RESPONSE_LENGTH)
+    room = room_response(noise, RATE, random.uniform(*REVERBERATION_SECONDS), random.uniform(*DIRECT_TO_REVERBERANT_DB))
     response = fft.irfft(_draw_microphone(random) * fft.rfft(room)).astype(np.float32)
     return Channel(
         response, random.uniform(*SNR_DB), random.uniform(*NOISE_TILT), 10 ** (random.uniform(*PEAK_DB) / 20)
