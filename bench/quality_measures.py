@@ -108,7 +108,7 @@ def derive(corpora: Path, noises: Path) -> None:
     ratios = [rt60 / column(measured(clips, room(rt60)), "reverberation") for rt60 in (0.3, 0.5, 0.8, 1.2)]
     print(f"RT60_OVER_FASTEST = {reverberation.RT60_OVER_FASTEST * np.nanmedian(ratios):.2f}")
 
-    spoils = [np.copy, noise(20), noise(10), noise(15, real_noise(noises, "rain")), room(1.2)]
+    spoils: list[Spoil] = [np.copy, noise(20), noise(10), noise(15, real_noise(noises, "rain")), room(1.2)]
     wide = [spoil(samples) for spoil in spoils for samples in clips]
     narrow = [spoil(TELEPHONE(samples)) for spoil in spoils for samples in clips]
     for name, values in CLIFF_VALUES.items():

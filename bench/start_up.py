@@ -28,6 +28,7 @@ make-trials data listed
 ask-data same-age-speakers data --num-threads=1
 simulate-ageing {TINY} data simulated
 extract-feats data feats
+measure-quality data quality
 archive-info feats --verify
 export-archive feats ark
 import-feats ark imported

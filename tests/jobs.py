@@ -19,6 +19,7 @@ from speaker_age.io.ownership import LEDGER
 # Without the output. @NAME is a file in the `made` folder, where each stage's output bears the stage's name.
 STAGES = {
     "extract-feats": "--no-vad --normalise none @data",
+    "measure-quality": "@data",
     "train-ubm": "--num-gauss 4 --num-iters 4 @unlabelled",
     "acc-stats": "@train-ubm @extract-feats",
     "train-eigenchannel": "--rank 2 --num-iters 4 @train-ubm @acc-stats @data",

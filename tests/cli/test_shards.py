@@ -27,6 +27,7 @@ SHARDING = [
     "extract-supervectors",
     "extract-embeddings",
     "cut-feats",
+    "measure-quality",
 ]
 
 

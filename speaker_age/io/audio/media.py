@@ -16,7 +16,7 @@ from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 from speaker_age.io.audio import sound
 from speaker_age.io.audio.ogg_pages import chain_links
-from speaker_age.io.audio.sound import NeedsConverting, Sound, UnknownFormat, check_complete, check_length
+from speaker_age.io.audio.sound import Coding, NeedsConverting, Sound, UnknownFormat, check_complete, check_length
 from speaker_age.io.audio.timeline import LONGEST_GAPS, TOLERANCE_SECONDS, as_played, silence
 
 # Formats that hold their own audio. Playlists and scripts (hls, dash, concat, sdp and others) are not among them.
@@ -33,6 +33,7 @@ PAUSE_SHARE = 1e-4  # of the loudest block's energy
 SLACK_SECONDS = 0.2  # codecs' delays and padding
 # The frame types that a phone sends while nobody speaks. FFmpeg refuses them.
 AMR_PAUSES = {"amrnb": (8, 15), "amrwb": (9, 14, 15)}
+CODECS = {"pcm_mulaw": "mulaw", "pcm_alaw": "alaw", "gsm_ms": "gsm", "adpcm_g722": "g722"}
 TAG = re.compile(rb"TAG|ID3|APETAGEX|LYRICSBEGIN")
 ID3_SIZE = re.compile(rb"(?s)(?:TAG.{125})?ID3[\2-\4]..([\0-\x7f]{4})")
 XING_FRAMES = re.compile(rb"(?s)(?:Xing|Info)\0\0\0[\1\3\5\7\x09\x0b\x0d\x0f](....)")
@@ -81,6 +82,7 @@ class MediaSound(Sound):
         is_ogg = not raw_format and os.pread(descriptor, 4, 0) == b"OggS"
         self._parts = chain_links(descriptor, size) if is_ogg else [range(size)]
         self._seconds, self.lowest_rate = 0.0, sys.maxsize
+        self._bytes_decoded = 0
         self._cleanup = ExitStack()
         try:
             frames = self._all_frames()
@@ -127,6 +129,7 @@ class MediaSound(Sound):
         self._packets = self._whole_packets()
         codec = self._stream.codec_context
         codec.thread_count = 1
+        self._stated_coding = _stated_coding(codec)
         if codec.name in ("flac", "wavpack"):
             codec.options = {"err_detect": "crccheck+explode"}
         if codec.name == "opus":  # decoded at 48 kHz whatever was recorded; RFC 7845, section 5.1
@@ -151,6 +154,10 @@ class MediaSound(Sound):
         start, cover_art = self._container.start_time, av.stream.Disposition.attached_pic
         tracks = [stream for stream in self._container.streams if not stream.disposition & cover_art]
         return None if start is None or len(tracks) == 1 else start / av.time_base
+
+    def coding(self) -> Coding:
+        codec, bit_rate = self._stated_coding
+        return Coding(codec, bit_rate or 8 * self._bytes_decoded / self._seconds / 1000)
 
     def again(self) -> Sound:
         return MediaSound(self.descriptor, self._size, self._raw_format, self._to_the_end)
@@ -249,6 +256,7 @@ class MediaSound(Sound):
                     raise fault from None
                 fault = fault if self._seconds else None  # a piece of an MP3 stream starts and ends inside a frame
                 continue
+            self._bytes_decoded += 0 if packet is None else packet.size
             for frame in frames:
                 if fault:
                     raise fault
@@ -276,6 +284,15 @@ class MediaSound(Sound):
                     f"it joins parts of {self.channels} and of {block.shape[1]} channels, which differ; list them apart"
                 )
             yield np.repeat(block[:, :1], self.channels, axis=1)
+
+
+def _stated_coding(context: av.AudioCodecContext) -> Coding:
+    """The bit rate is 0 if the header gives none."""
+    codec, bits = context.codec, context.bit_rate or 0
+    name = CODECS.get(codec.canonical_name, codec.canonical_name)
+    if codec.lossless and not codec.lossy and context.format:
+        bits = bits if name.startswith("pcm") else context.format.bits * context.sample_rate * context.channels
+    return Coding("pcm" if name.startswith("pcm") else name, bits / 1000)
 
 
 def _pause(rate: int) -> Iterable[av.AudioFrame]:

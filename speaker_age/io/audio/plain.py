@@ -14,13 +14,14 @@ from soundfile import _ffi, _snd
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 from speaker_age.io.audio import sound
-from speaker_age.io.audio.sound import Sound, UnknownFormat, check_complete, check_length
+from speaker_age.io.audio.sound import Coding, Sound, UnknownFormat, check_complete, check_length
 
 UNKNOWN_LENGTH = 1 << 62  # libsndfile's frame count is above this for a streamed FLAC
 INT16_STEP = np.float32(2**-15)
 SUBTYPES = {code: name for name, code in soundfile._subtypes.items()}
 SAMPLE_BYTES = {"PCM_S8": 1, "PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
 SAMPLE_BYTES |= {"FLOAT": 4, "DOUBLE": 8}
+CODECS = {"ULAW": "mulaw", "GSM610": "gsm", "FLOAT": "pcm", "DOUBLE": "pcm"}  # as FFmpeg names them
 # libsndfile reads what there is of a cut-off file, and mentions the rest only in its log.
 SIZE_IN_LOG = re.compile(r"(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)")
 SLACK_BYTES = 128  # a writer may count the header as samples
@@ -54,6 +55,11 @@ class PlainSound(Sound):
         except DataError:
             self.close()
             raise
+
+    def coding(self) -> Coding:
+        codec = "pcm" if self.is_integer else CODECS.get(self._subtype, self._subtype.lower())
+        frame_bytes = SAMPLE_BYTES.get(self._subtype, 0) * self.channels or self._size / (self.frames or self.position)
+        return Coding("flac" if self._is_flac else codec, 8 * frame_bytes * self.rate / 1000)
 
     def again(self) -> Sound:
         return PlainSound(self.descriptor, self._head, self._size)

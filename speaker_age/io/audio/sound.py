@@ -1,6 +1,7 @@
 """What every decoder gives, and the checks that they share."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from speaker_age import limits
 from speaker_age.arrays import Floats
@@ -22,6 +23,11 @@ class NeedsConverting(DataError):
         self.before, self.after = before.split(), after.split()
 
 
+class Coding(NamedTuple):
+    codec: str  # in lower case, such as pcm, flac, mulaw or mp3
+    bit_rate: float  # kbit/s. A lossless codec counts as uncompressed, since its size follows the level and the noise.
+
+
 class Sound(ABC):
     """Audio that is read forwards, in blocks, from a descriptor that its opener closes."""
 
@@ -36,6 +42,10 @@ class Sound(ABC):
     @abstractmethod
     def next_block(self) -> Floats:
         """[samples, channels], at full scale 1; empty at the end."""
+
+    @abstractmethod
+    def coding(self) -> Coding:
+        """Where no header states the bit rate, it is that of what has been read."""
 
     @abstractmethod
     def again(self) -> "Sound":

@@ -9,6 +9,7 @@ import numpy as np
 from speaker_age.arrays import Floats
 from speaker_age.errors import DataError
 from speaker_age.io.audio.channels import one_talker_channel
+from speaker_age.io.audio.listening import Listener, Measured
 from speaker_age.io.audio.sound import KEEP_TIMES, NeedsConverting, Sound
 from speaker_age.io.corpus.values import parse_channel
 
@@ -24,6 +25,9 @@ class Span:
     start: float = 0.0
     end: float | None = None
     channel: str | None = None  # "1", "2" and so on, or "mix"
+
+
+Measurements = dict[Span, Measured]
 
 
 class SampleBuffer:
@@ -74,12 +78,14 @@ def _check_span(span: Span, channel: str | None, sound: Sound, frames: int | Non
 class _Cut:
     """Collects one span as the blocks pass. It has its own resampler, so that no other span affects it."""
 
-    def __init__(self, span: Span, sound: Sound, rate: int, channel: str | None) -> None:
+    def __init__(self, span: Span, sound: Sound, rate: int, channel: str | None, measured: Measurements | None) -> None:
         self.span, self.sound, self.rate, self.channel = span, sound, rate, span.channel or channel
         self.first = round(span.start * sound.rate)
         self.stop = sys.maxsize if span.end is None else round(span.end * sound.rate)
         self.buffer = SampleBuffer()
         self.resampler = None
+        self.measured = measured
+        self.listener: Listener | None = None
         self.mix_energy = self.unrelated_energy = 0.0
         self.result: Floats | DataError | None = None
 
@@ -100,11 +106,22 @@ class _Cut:
                     "1, 2 or mix, with the table reco2channel, or with a manifest's channel column"
                 )
             samples = self._mix(block, last) if self.channel == "mix" else block[:, column]
-            self.buffer.append(samples if sound.rate == self.rate else self._resample(samples, last))
+            resampled = samples if sound.rate == self.rate else self._resample(samples, last)
+            self.buffer.append(resampled)
+            self._listen(samples, resampled, last)
             if last:
                 self.result = self.buffer.samples()
         except DataError as error:
             self.result = DataError(f"{self.span.source}: {error}")
+
+    def _listen(self, decoded: Floats, resampled: Floats, last: bool) -> None:
+        if self.measured is None:
+            return
+        listener = self.listener or Listener(self.sound, self.rate)
+        self.listener = None if last else listener
+        listener.add(decoded, resampled)
+        if last:
+            self.measured[self.span] = listener.finish()
 
     def _column(self, block: Floats, talker: Callable[[], int | None]) -> int | None:
         if self.channel:
@@ -135,14 +152,16 @@ def _cut_spans(
     channel: str | None,
     lowest_rate: int | None,
     in_blocks: bool = False,
+    measured: Measurements | None = None,
 ) -> Iterator[Floats | DataError]:
     span = spans[0]
     is_all = len(spans) == 1 and not (span.start or span.end is not None or span.channel or channel)
-    if is_all and sound.channels == 1 and sound.rate == rate and sound.is_integer and sound.fits_a_block():
+    is_as_wanted = sound.channels == 1 and sound.rate == rate and sound.is_integer
+    if is_all and is_as_wanted and sound.fits_a_block() and measured is None:
         _check_rate(sound, rate, lowest_rate)
         yield sound.next_block()[:, 0]  # cutting would add a fifth to the time of a short file
         return
-    due = [_Cut(span, sound, rate, channel) for span in reversed(spans)]
+    due = [_Cut(span, sound, rate, channel, measured) for span in reversed(spans)]
     waiting = sorted(due, key=lambda cut: -cut.first)
     active: list[_Cut] = []
     judged: list[int | None] = []
@@ -178,12 +197,14 @@ def read_spans(
     allow_pipes: bool = False,
     lowest_rate: int | None = None,
     source_rates: dict[str, int] | None = None,
+    measured: Measurements | None = None,
     in_blocks: bool = False,
 ) -> Iterator[Floats | DataError]:
     """For each span of one source, its float32 samples at full scale 1, or what is wrong with it.
 
     One pass serves all the spans. `channel` serves those that have none of their own. Audio below `rate` is refused,
     unless it reaches `lowest_rate`: then it is upsampled. The source's own rate is put into `source_rates`.
+    Where `measured` is given, the quality of each span that is read to its end is put into it.
     `in_blocks` is for a single span: its samples come as they are decoded, and an error may follow some of them.
     """
     channel, done, source = channel and parse_channel(channel), 0, spans[0].source
@@ -192,7 +213,7 @@ def read_spans(
     try:
         with open_sound(source, allow_pipes) as sound:
             _check_times(sound, spans)
-            for result in _cut_spans(sound, spans, rate, channel, lowest_rate, in_blocks):
+            for result in _cut_spans(sound, spans, rate, channel, lowest_rate, in_blocks, measured):
                 if source_rates is not None:
                     source_rates[source] = sound.lowest_rate
                 done += not in_blocks

@@ -1,4 +1,4 @@
-"""Write scores as Kaldi text, and features or embeddings as a Kaldi ark.
+"""Write scores as Kaldi text, features or embeddings as a Kaldi ark, and quality as a CSV table.
 
 An OUT of - is the standard output.
 
@@ -22,6 +22,7 @@ from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.atomic import refuse_unwritable
 from speaker_age.io.formats.kaldi import ark_entry
 from speaker_age.io.kinds.features import Features
+from speaker_age.io.kinds.quality import format_measures
 from speaker_age.io.kinds.scores import format_scores, read_scores
 from speaker_age.io.ownership import Ledger
 
@@ -31,17 +32,19 @@ from speaker_age.io.ownership import Ledger
 @flag("--text", "Write the ark as text.")
 @path_option("--scp", "FILE", "Also write an scp that points into the ark.")
 def command(archive_path: Path, out_path: Path, text: bool, scp: Path | None) -> None:
-    archive = open_archive(archive_path, "scores", "features", "embeddings")
+    archive = open_archive(archive_path, "scores", "features", "embeddings", "quality")
     if specifier := re.match(r"ark(,t)?:", str(out_path)):
         out_path, text = Path(str(out_path)[specifier.end() :]), text or bool(specifier[1])
     elif re.match(r"(ark|scp)(,\w+)*:", str(out_path)):
         raise click.UsageError("of Kaldi's specifiers, OUT may be ark: or ark,t:; --scp writes an scp")
     to_terminal = str(out_path) in ("-", "/dev/stdout")
-    if scp and (to_terminal or archive.kind == "scores"):
+    if scp and (to_terminal or archive.kind in ("scores", "quality")):
         raise click.UsageError("--scp needs an ark in a file")
     if archive.kind == "scores":
         warn_of_flaws(archive.details)
         blocks: Iterable[bytes] = (block.encode() for block in format_scores(read_scores(archive_path)[0]))
+    elif archive.kind == "quality":
+        blocks = [format_measures(archive).encode()]
     else:
         blocks = (ark_entry(key, array, text) for key, array in arrays(archive))
     if to_terminal:

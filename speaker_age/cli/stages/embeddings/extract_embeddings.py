@@ -15,6 +15,7 @@ from speaker_age.cli.options import choice_option, flag, paths
 from speaker_age.cli.outputs import Source
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.embeddings.check_model import model_options
+from speaker_age.cli.stages.features.measuring import also_measuring, quality_option
 from speaker_age.cli.stages.features.recordings import Recordings, Task, recording_options
 from speaker_age.errors import DataError, blame, log
 from speaker_age.frontend.bandwidth import BandMeter
@@ -37,6 +38,7 @@ Heard = tuple[Utterance, int, float]  # with its lowest sample rate and its band
 @choice_option(
     "--precision", "|".join(PRECISIONS), "With auto, the network computes in bfloat16 where that is fast and safe."
 )
+@quality_option
 @recording_options
 def command(
     data_path: Path,
@@ -45,6 +47,7 @@ def command(
     front_end: str | None,
     no_vad: bool,
     precision: str,
+    quality: Path | None,
     channel: str | None,
     allow_pipes: bool,
     skip_bad: bool,
@@ -54,7 +57,13 @@ def command(
         results: list[tuple[Heard, Begun | DataError]] = []
         rate, rates = extractor.sample_rate, dict[str, int]()
         for utterance, blocks in stream_groups(
-            task, rate, channel=channel, allow_pipes=allow_pipes, lowest_rate=LOWEST_RATE, source_rates=rates
+            task,
+            rate,
+            channel=channel,
+            allow_pipes=allow_pipes,
+            measured=measured,
+            lowest_rate=LOWEST_RATE,
+            source_rates=rates,
         ):
             meter = BandMeter(rate)
             try:
@@ -74,10 +83,13 @@ def command(
     located = locate_model(model)
     extractor = read_extractor(model, located, front_end, not no_vad, precision)
     described = extractor.describe()
-    output = recordings.plan(embeddings_path, "embeddings", {"model": Source(located, digest_of(described))})
-    with output.write({"extractor": described}) as writer:
-        count, narrow = put_embedded(writer, recordings.results(writer), extractor.dimensions, extractor.sample_rate)
-    log.info(
-        "wrote %d embeddings of %d dimensions, %d of them narrowband; skipped %d",
-        *(count, extractor.dimensions, narrow, len(recordings.bad)),
-    )
+    with also_measuring(quality, embeddings_path, recordings, channel, allow_pipes) as measured:
+        output = recordings.plan(embeddings_path, "embeddings", {"model": Source(located, digest_of(described))})
+        with output.write({"extractor": described}) as writer:
+            count, narrow = put_embedded(
+                writer, recordings.results(writer), extractor.dimensions, extractor.sample_rate
+            )
+        log.info(
+            "wrote %d embeddings of %d dimensions, %d of them narrowband; skipped %d",
+            *(count, extractor.dimensions, narrow, len(recordings.bad)),
+        )

@@ -16,6 +16,7 @@ import click
 
 from speaker_age.cli.options import Function, Number, path_option, paths, together
 from speaker_age.cli.stage import stage
+from speaker_age.cli.stages.features.measuring import also_measuring, quality_option
 from speaker_age.cli.stages.features.recordings import Recordings, Task, recording_options
 from speaker_age.errors import DataError, log
 from speaker_age.frontend.samples import TimedFrames
@@ -81,10 +82,12 @@ def resolve_front_end(options: dict[str, Any]) -> tuple[FrontEnd, Archive | None
 @paths("DATA", "FEATS")
 @together(*map(setting_option, SETTINGS_HELP))
 @path_option("--like", "ARCHIVE", "Take all these settings from a UBM, a system or other features.")
+@quality_option
 @recording_options
 def command(
     data_path: Path,
     feats_path: Path,
+    quality: Path | None,
     channel: str | None,
     allow_pipes: bool,
     skip_bad: bool,
@@ -98,7 +101,9 @@ def command(
         from speaker_age.frontend.features import extract_together  # numba is slow to import
 
         results: list[tuple[Utterance, TimedFrames | DataError]] = []
-        for batch in load_batches(task, front_end.sample_rate, channel=channel, allow_pipes=allow_pipes):
+        for batch in load_batches(
+            task, front_end.sample_rate, channel=channel, allow_pipes=allow_pipes, measured=measured
+        ):
             extracted = iter(extract_together([x for _, x in batch if not isinstance(x, DataError)], front_end))
             for utterance, samples in batch:
                 if isinstance(samples, DataError):
@@ -110,10 +115,11 @@ def command(
         return results
 
     recordings = Recordings(data_path, lambda tasks: chain.from_iterable(thread_map(extract, tasks)), skip_bad, shard)
-    output = recordings.plan(feats_path, "features", {"front end": source})
-    with output.write({"front end": front_end.describe(), "compensation": UNCOMPENSATED}) as writer:
-        features = FeatureWriter(writer, front_end.dim, timed=True)
-        for frames in recordings.results(writer):
-            features.add(*frames)
-        tally = features.finish()
-    log.info("wrote %s, of %d dimensions; skipped %d", tally, front_end.dim, len(recordings.bad))
+    with also_measuring(quality, feats_path, recordings, channel, allow_pipes) as measured:
+        output = recordings.plan(feats_path, "features", {"front end": source})
+        with output.write({"front end": front_end.describe(), "compensation": UNCOMPENSATED}) as writer:
+            features = FeatureWriter(writer, front_end.dim, timed=True)
+            for frames in recordings.results(writer):
+                features.add(*frames)
+            tally = features.finish()
+        log.info("wrote %s, of %d dimensions; skipped %d", tally, front_end.dim, len(recordings.bad))

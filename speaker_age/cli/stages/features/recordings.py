@@ -1,8 +1,9 @@
-"""A pass over the audio of a data directory: what extract-feats and extract-embeddings share."""
+"""A pass over the audio of a data directory: what extract-feats, extract-embeddings and measure-quality share."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from speaker_age.cli.options import allow_pipes_option, channel_option, flag, shard_option, together
 from speaker_age.cli.outputs import Input, Source, plan_archive
@@ -19,7 +20,9 @@ from speaker_age.io.digests import file_state
 from speaker_age.io.kinds.keyed import put_labels, put_skipped
 
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 Task = Sequence[list[Utterance]]  # groups that share no source
+Extract = Callable[[Iterable[Task]], Iterator[tuple[Utterance, Result | DataError]]]
 
 recording_options = together(
     channel_option("--channel", "The channel of recordings that choose none themselves."),
@@ -35,14 +38,21 @@ class Recordings(Generic[Result]):
     def __init__(
         self,
         data_path: Path,
-        extract: Callable[[Iterable[Task]], Iterator[tuple[Utterance, Result | DataError]]],
+        extract: Extract[Result],
         skip_bad: bool,
         shard: Shard | None,
     ) -> None:
         self.data_path, self.extract, self.skip_bad, self.shard = data_path, extract, skip_bad, shard
         self.data = read_data_dir(data_path)
         self.utterances = read_utterances(self.data)
+        self.done: list[Utterance] = []
         self.bad: dict[str, str] = {}
+
+    def again(self, extract: Extract[Other]) -> "Recordings[Other]":
+        """Another pass over the same utterances."""
+        other: Recordings[Any] = copy(self)
+        other.extract, other.done, other.bad = extract, [], {}
+        return other
 
     def plan(self, path: Path, kind: str, inputs: Mapping[str, Input | None]) -> Output:
         sources = spans_by_source(self.utterances)
@@ -60,21 +70,20 @@ class Recordings(Generic[Result]):
     def results(self, writer: Writer) -> Iterator[Result]:
         """Those of this shard's good utterances. After the last, it writes their labels and the skips."""
         groups = (self.shard or Shard()).take(group_by_source(self.utterances))
-        done: list[Utterance] = []
         for utterance, result in progress(self.extract(as_tasks(groups)), sum(map(len, groups)), "utterances"):
             if isinstance(result, DataError):
                 self.bad[utterance.id] = str(result)
             else:
-                done.append(utterance)
+                self.done.append(utterance)
                 yield result
         problems = [f"{name}: {reason}" for name, reason in self.bad.items()]
         if not self.skip_bad:
             raise_problems(problems, "Mend or remove them, or give --skip-bad to go on without them.")
         elif len(self.bad) == len(self.utterances):
             raise_problems(problems, "No utterance is left.")
-        speakers = [utterance.speaker for utterance in done]
+        speakers = [utterance.speaker for utterance in self.done]
         genders = [self.data.spk2gender.get(speaker, "") for speaker in speakers]
-        put_labels(writer, [utterance.id for utterance in done], speakers, genders)
+        put_labels(writer, [utterance.id for utterance in self.done], speakers, genders)
         put_skipped(writer, self.bad)
         _warn_of(self.bad)
 
