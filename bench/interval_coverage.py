@@ -104,7 +104,7 @@ def simulate(design: Design, runs: int, seed: int = 0) -> dict[str, tuple[float,
         bounds.append(
             [own.figure(name).interval for name in RATES] + [paired[name].difference.interval for name in RATES]
         )
-    low, high = np.transpose(bounds, (2, 0, 1))
+    low, high = np.array(bounds, float).transpose(2, 0, 1)
     held = 100 * ((low <= truths) & (truths <= high)).mean(axis=0)
     return dict(zip(COLUMNS, zip(held, (high - low).mean(axis=0), strict=True), strict=True))
 

@@ -39,7 +39,7 @@ def main(work: Path) -> None:
         false_accepts.append(100 * np.mean(scores[unseen & ~genuine] >= threshold))
         blind = api.train_calibration(scores[seen], genuine[seen])
         informed = api.train_calibration(scores[seen], genuine[seen], lapse[seen], ["lapse", "score-lapse"])
-        for name, band in bands(lapse, EDGES):
+        for years_apart, band in bands(lapse, EDGES):
             targets = unseen & genuine & band
             chosen = targets | (unseen & ~genuine)  # every impostor, at one of the band's lapses
             years = np.where(targets, lapse, rng.choice(lapse[targets], len(lapse)))[chosen]
@@ -47,7 +47,9 @@ def main(work: Path) -> None:
             found = api.evaluate(informed(scores[chosen], {"lapse": years}), genuine[chosen])
             predicted = np.interp(lapse[targets], curve["lapse"], curve["frr"]).mean()
             observed = 100 * np.mean(scores[targets] < threshold)
-            rows.setdefault(name, []).append([predicted, observed, without["cllr"], found["cllr"], found["min_cllr"]])
+            rows.setdefault(str(years_apart), []).append(
+                [predicted, observed, without["cllr"], found["cllr"], found["min_cllr"]]
+            )
     print(f"FAR %, mean {np.mean(false_accepts):.3f}:", *(f"{rate:.3f}" for rate in sorted(false_accepts)))
     print("| Years | Predicted FRR % | Observed | Cllr, blind | With the lapse | minCllr | Largest gap |")
     for name, splits in rows.items():

@@ -72,6 +72,7 @@ STAGES = {
 # demo only runs the others, and track-step keeps only a recipe's own record.
 WRITE_NOTHING = {
     "archive-info",
+    "ask-data",
     "check-model",
     "compare-voices",
     "config-value",

@@ -6,10 +6,11 @@ from math import isfinite
 
 import numpy as np
 
-from speaker_age.errors import DataError
+from speaker_age.errors import log
 from speaker_age.io.archive.reading import Archive
 from speaker_age.io.archive.writing import Writer
 from speaker_age.io.audio.listening import Measured
+from speaker_age.io.corpus.covariates import covariate_name
 from speaker_age.io.formats.sheets import format_sheet
 from speaker_age.protocol.labels import DataDir
 
@@ -49,11 +50,17 @@ def format_measures(archive: Archive) -> str:
 
 
 def with_measures(data: DataDir, archives: Iterable[Archive]) -> tuple[DataDir, list[str]]:
-    """The data with the archives' measures among its covariates, and the measures' names."""
+    """The data with the archives' measures among its covariates, and the measures' names.
+
+    A user's column that is called like a measure gets a prefix, so that their `snr` is column_snr.
+    """
     measures: dict[str, dict[str, str]] = {}
     for archive in archives:
         for name, values in read_measures(archive).items():
-            if name in data.covariates:
-                raise DataError(f"{archive.path} and {data.path} both give {name}; rename that column of the manifest")
             measures.setdefault(name, {}).update((key, str(value)) for key, value in values.items())
-    return replace(data, covariates=data.covariates | measures), list(measures)
+    covariates = dict(data.covariates)
+    for name in sorted(measures.keys() & covariates.keys()):
+        renamed = covariate_name(f"column {name}", covariates)
+        covariates[renamed] = covariates.pop(name)
+        log.info("%s: %s is the measure, and the data's own %s is %s", data.path, name, name, renamed)
+    return replace(data, covariates=covariates | measures), list(measures)

@@ -138,3 +138,11 @@ def test_cuts_are_whole_pieces_of_the_spans(counting, run, options, expected):
     counting.with_name("spans").write_text("long 1 3.5\n")
     run("cut-feats", *options.split(), counting, "cut.h5")
     assert numbers_in("cut.h5") == expected
+
+
+def test_like_refuses_an_option_that_it_would_drop_even_at_its_default_value(tmp_path, run):
+    data = write_tables(tmp_path / "data", wav_scp=f"a {write_audio(tmp_path / 'a.wav', noise(1))}\n", utt2spk="a a\n")
+    run("extract-feats", "--no-vad", "--deltas", 2, data, first := tmp_path / "first.h5")
+    refused = run("extract-feats", "--like", first, "--deltas", FrontEnd().deltas, data, tmp_path / "out.h5", status=2)
+    assert "has deltas 2" in refused.stderr
+    run("extract-feats", "--like", first, "--deltas", 2, data, tmp_path / "out.h5")

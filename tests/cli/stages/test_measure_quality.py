@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -142,3 +143,10 @@ def test_bad_recordings(run, table, stage):
     run(*stage.split(), "--skip-bad")
     assert list(table("q")) == ["a", "c"]
     assert open_archive(Path("q")).strings("skipped") == ["b"]
+
+
+def test_a_users_column_that_is_called_like_a_measure_is_kept_under_another_name(made):
+    data = read_data_dir(made / "data")
+    own = dict.fromkeys(data.utt2spk, "good")
+    found, _ = with_measures(replace(data, covariates={"codec": own}), [open_archive(made / "measure-quality")])
+    assert found.covariates["column_codec"] == own and "good" not in found.covariates["codec"].values()

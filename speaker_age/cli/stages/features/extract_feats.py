@@ -72,10 +72,15 @@ def resolve_front_end(options: dict[str, Any]) -> tuple[FrontEnd, Archive | None
         raise click.UsageError(str(error)) from None
     if like is None:
         return given, None
-    if given != FrontEnd():
-        raise click.UsageError("--like sets the whole front end: give no other front-end option with it")
-    archive = open_archive(like)
-    return front_end_of(archive), archive
+    archive, source_of = open_archive(like), click.get_current_context().get_parameter_source
+    stored = front_end_of(archive)
+    for name, value in options.items():
+        if source_of(name) is not click.core.ParameterSource.DEFAULT and value != getattr(stored, name):
+            raise click.UsageError(
+                f"--like sets the whole front end, and {like} has {name.replace('_', '-')} {getattr(stored, name)}, "
+                f"not {value}. Leave that option out, or leave out --like"
+            )
+    return stored, archive
 
 
 @stage
