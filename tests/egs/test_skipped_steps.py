@@ -71,6 +71,15 @@ def test_a_changed_config_counts_for_the_steps_whose_stages_it_sets(recipe, tmp_
     assert "max-pieces in --config or a preset (from 1 to the default)" in recipe("--stage 4", status=1)
 
 
+def test_a_recipe_learns_from_one_that_it_calls_whether_the_results_are_current(recipe, tmp_path):
+    called = (tmp_path / "run.sh").rename(tmp_path / "called.sh").read_text()
+    start = called.partition("if step 1")[0]
+    (tmp_path / "run.sh").write_text(f'{start}run_recipe called.sh --work "$work" --manifest "$manifest"\n')
+    recipe("--manifest old.csv --stage 3 --stop-stage 3")
+    assert not (tmp_path / "work/OUT-OF-DATE.txt").exists()
+    assert "may be out of date" in recipe("--manifest new.csv --stop-stage 1")
+
+
 def test_a_step_that_failed_is_not_skipped(recipe):
     assert "may be out of date" in recipe("--seconds 1000 --stage 3", status=1)
     assert "step 3 did not end" in recipe("--stage 4", status=1)

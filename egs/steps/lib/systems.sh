@@ -28,20 +28,21 @@ register_system() {
   local trials=${3-}
   [[ ${SPEAKER_AGE_STEP-} ]] || return 0 # a script that is run by hand has no report
   $dry_run || require_claim
-  printf '%s\t%s\t%s\n' "$1" "${2#"$work"/}" "${trials#"$work"/}" >> "$(_rows_folder)/$SPEAKER_AGE_STEP.new-systems"
+  printf '%s=%s\t%s\n' "$1" "${2#"$work"/}" "${trials#"$work"/}" >> "$(_rows_folder)/$SPEAKER_AGE_STEP.new-systems"
 }
 
 is_system() { [[ $'\n'$(list_systems) == *$'\n'"$1"$'\t'* ]]; }
 
 list_systems() {
-  local folder number name scores trials
+  local folder number row name scores trials
   folder=$(_rows_folder)
   {
     for number in $(find "$folder" -maxdepth 1 -name '*.systems' -printf '%f\n' 2> /dev/null | cut -d . -f 1 | sort -n); do
       [[ ${SPEAKER_AGE_STEP-} && $number -ge $SPEAKER_AGE_STEP ]] || cat -- "$folder/$number.systems"
     done
     _new_systems
-  } | while IFS=$'\t' read -r name scores trials; do
+  } | while IFS=$'\t' read -r row trials; do
+    name=${row%%=*} scores=${row#*=}
     [[ $scores == /* ]] || scores=$work/$scores
     [[ -z $trials || $trials == /* ]] || trials=$work/$trials
     printf '%s\t%s\t%s\n' "$name" "$scores" "$trials"
