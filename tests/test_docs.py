@@ -57,3 +57,14 @@ def test_the_help_groups_the_stages_in_the_order_of_work(run):
         shown.index(text) for text in ("Prepare data:", "extract-feats", "train-ubm", "znorm", "Evaluate:", "report ")
     ]
     assert places == sorted(places)
+
+
+def test_every_option_is_typed_in_some_test(checkout):
+    typed = set(re.findall(r"--[a-z][\w-]*", " ".join(path.read_text() for path in checkout.glob("tests/**/*.py"))))
+    options = {
+        (name, option.opts[0])
+        for name in stage_modules()
+        for option in stages.get_command(None, name).params
+        if isinstance(option, click.Option) and typed.isdisjoint(option.opts + option.secondary_opts)
+    }
+    assert options == set()

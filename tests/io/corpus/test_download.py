@@ -190,10 +190,10 @@ def test_two_runs_do_not_share_a_transfer(run, server, tmp_path):
         assert "another run" in run("download-corpus", f"{server.url}/c", tmp_path, status=1).output
 
 
-@pytest.mark.parametrize("name", ["md5", "sha256"])
-def test_checksums(run, server, tmp_path, name):
-    server.bodies["/c"], command = tar(FILES), ["download-corpus", f"{server.url}/c", tmp_path, f"--{name}"]
-    right, wrong = (hashlib.new(name, content).hexdigest() for content in (server.bodies["/c"], b""))
+@pytest.mark.parametrize("option", ["--md5", "--sha256"])
+def test_checksums(run, server, tmp_path, option):
+    server.bodies["/c"], command = tar(FILES), ["download-corpus", f"{server.url}/c", tmp_path, option]
+    right, wrong = (hashlib.new(option[2:], content).hexdigest() for content in (server.bodies["/c"], b""))
     assert f"is {right}, not {wrong}" in run(*command, wrong, status=1).output
     assert not list(tmp_path.iterdir())
     run(*command, right.upper())
