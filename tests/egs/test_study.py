@@ -89,6 +89,7 @@ def test_jobs_with_only_a_path_find_the_hubs_model_and_a_rerun_keeps_the_key(che
     words = ["--manifest", "few.csv", "--model", "lab/one:a.onnx", "--cmd", launcher, "--work", tmp_path / "work"]
     place = {"cwd": folder, "env": os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}}
     run_recipe(checkout / "egs/study/run.sh", *words, "--nj", 1, "--anonymise", **place)
+    assert "model=a.onnx" in (tmp_path / "work/report.html").read_text()
     key = (tmp_path / "work/codes.csv").read_bytes()
     run_recipe(checkout / "egs/study/run.sh", *words, "--stage", 4, **place)
     assert (tmp_path / "work/codes.csv").read_bytes() == key
