@@ -8,6 +8,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats
 
 SILENCE_DB = 120  # below the sound: all that a resampler or a codec leaves in digital silence
+DITHER_DB = 70  # below the speech: what an editor adds to digital silence when it turns a quiet recording up
 GAP_SECONDS = 0.1  # a file's gaps are filled with silence from this length on (io/audio/timeline.py)
 LEVEL_QUANTILE = 0.9  # lies in the vowels, and no click or short bang can set it
 # Neural models take speech as if it had this level, -20 dBFS. It is about the median of real corpora, and so moves
@@ -27,6 +28,12 @@ def is_click(energies: Floats) -> Bools:
     sounding = np.sort(energies[energies > 0])
     others = sounding[: len(sounding) - min(int(CLICK_SHARE * len(sounding)), CLICK_FRAMES)]
     return energies > 10 ** (CLICK_DB / 10) * others.max(initial=0)
+
+
+def is_dither(energies: Floats, is_speech: Bools) -> Bools:
+    """[T]: the frames that stand for digital silence. Only speech sets the scale, as a loud tone would hide a pause."""
+    level = speech_level(energies[is_speech]) if is_speech.any() else 0
+    return (energies > 0) & (energies < 10 ** (-DITHER_DB / 10) * level)
 
 
 def outside_gaps(energies: Floats, length: int, step: int, rate: int) -> Bools:

@@ -10,15 +10,13 @@ Long stretches of digital silence, such as the gaps in a video's sound, are cut 
    over 0.9 s from the voice, or unvoiced and either 10 dB above the peak or over 1.2 s long.
 """
 
-from functools import lru_cache
-
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
 from speaker_age.compiled import kernel
 from speaker_age.errors import DataError, NoSpeech
 from speaker_age.frontend import vad
-from speaker_age.frontend.levels import outside_gaps
+from speaker_age.frontend.levels import is_dither, outside_gaps
 from speaker_age.frontend.spectral_lines import hop_length
 from speaker_age.frontend.voicing import OTHER, STEADY, TONAL, VOICED, classify_slices, name_sound
 
@@ -52,6 +50,15 @@ def speech_mask(
     samples = np.ascontiguousarray(samples, np.float32)
     if energies is None:
         energies = vad.frame_energies(samples, length, step)
+    mask = _detect_outside_gaps(samples, energies, rate, length, step, range_db)
+    if (dither := is_dither(energies, mask)).any():
+        return _detect_outside_gaps(samples, energies * ~dither, rate, length, step, range_db)
+    return mask
+
+
+def _detect_outside_gaps(
+    samples: Floats, energies: Floats, rate: int, length: int, step: int, range_db: float
+) -> Bools:
     is_sound = outside_gaps(energies, length, step, rate)
     if is_sound.all():
         return _detect(samples, energies, rate, length, step, range_db)
@@ -65,7 +72,8 @@ def speech_mask(
 
 
 def _detect(samples: Floats, energies: Floats, rate: int, length: int, step: int, range_db: float) -> Bools:
-    reach, unvoiced, pause = _in_steps(rate / step)
+    durations = REACH_SECONDS, UNVOICED_SECONDS, PAUSE_SECONDS
+    reach, unvoiced, pause = (max(round(seconds * (rate / step)), 1) for seconds in durations)  # in steps
     kinds, is_near = _frame_kinds(classify_slices(samples, rate), hop_length(rate), len(energies), length, step, reach)
     voiced, near = _voiced_and_near(energies, kinds, is_near)
     if not len(voiced) or not len(near):
@@ -81,11 +89,6 @@ def _detect(samples: Floats, energies: Floats, rate: int, length: int, step: int
         energies, kinds, is_near, noise, threshold, peak * 10 ** (ABOVE_PEAK_DB / 10), unvoiced
     )
     return _without_foreign_sounds(energies, kinds, is_foreign, threshold, pause)
-
-
-@lru_cache(8)
-def _in_steps(per_second: float) -> tuple[int, ...]:
-    return tuple(max(round(seconds * per_second), 1) for seconds in (REACH_SECONDS, UNVOICED_SECONDS, PAUSE_SECONDS))
 
 
 @kernel

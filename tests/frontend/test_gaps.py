@@ -54,3 +54,14 @@ def test_a_brief_noise_in_silence_is_no_voice(test_data, name):
     samples = read_span(Span(str(test_data / f"non-speech/esc10/{name}.opus")), RATE)
     with pytest.raises(NoSpeech):
         timed_features(samples, RATE, FrontEnd())
+
+
+def test_the_dither_of_an_editor_that_turns_a_recording_up_changes_no_frame():
+    """At a peak of -53 dBFS, the pauses of a 16-bit recording are digital silence."""
+    rng, clean = np.random.default_rng(0), speech(4, RATE, speaker=1)
+    clean = np.concatenate([clean[: 2 * RATE], np.zeros(RATE), clean[2 * RATE :]])
+    clean += rng.normal(0, 0.004, len(clean)) * (clean != 0)
+    quiet = np.round(73 * clean / np.abs(clean).max())
+    turned_up = np.round(316 * quiet + rng.triangular(-1, 0, 1, len(quiet)))
+    found, expected = (timed_features(each / 32768, RATE, FrontEnd(RATE)) for each in (turned_up, quiet))
+    assert np.array_equal(found.numbers, expected.numbers)
