@@ -123,7 +123,7 @@ def _checked_table(name: str, table: Any, path: Path) -> dict[str, Any]:
     return spelled
 
 
-def stage(function: Callable[..., None]) -> click.Command:
+def stage(function: Callable[..., None], cls: type[Stage] = Stage) -> click.Command:
     """Make a stage of a function with click parameters. It goes above their decorators. The docstring, or
     else the module's, is its help. What follows its example is for look-up, and is shown after the options.
     """
@@ -148,7 +148,7 @@ def stage(function: Callable[..., None]) -> click.Command:
 
     summary, marker, rest = (function.__doc__ or function.__globals__["__doc__"] or "").partition("Example: ")
     example, _, details = rest.partition("\n\n")
-    command = click.command(cls=Stage, help=summary + marker + example, epilog=details.strip() or None)(run)
+    command = click.command(cls=cls, help=summary + marker + example, epilog=details.strip() or None)(run)
     command.params += [
         click.Option(
             ["--config"],

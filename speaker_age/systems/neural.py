@@ -44,8 +44,6 @@ class NeuralExtractor:
         self, network: Network, front_end: NeuralFrontEnd, precision: str = "float32", dimensions: int = 0
     ) -> None:
         """Known `dimensions` spare a trial run, so that the threads can compile the network side by side."""
-        if precision not in PRECISIONS:
-            raise DataError(f"precision: {precision!r} is not one of {', '.join(PRECISIONS)}")
         self.network, self.front_end, self.fast = network, front_end, precision == "auto"
         self.sample_rate = front_end.sample_rate
         self.frames_per_second = 1000 / front_end.framing.step_ms

@@ -21,6 +21,11 @@ DATASETS = {
 }
 
 
+def scoring_lineage(backend: Archive) -> dict[str, Any]:
+    """What the lineage of scores says if this back end gave them, and no later stage changed them."""
+    return {"scoring": {"backend": backend.digest}, "normalisation": "none"}
+
+
 def put_backend(writer: Writer, backend: Backend) -> None:
     transform = backend.transform
     writer.put("centre", transform.centre)

@@ -1,9 +1,8 @@
 """The archives that a system is packed from: checking that they belong together, and joining them into one."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, blame
 from speaker_age.io.archive.reading import Archive, joint_lineage, open_archive
 from speaker_age.io.archive.writing import Writer
-from speaker_age.io.kinds.backends import backend_of
+from speaker_age.io.kinds.backends import backend_of, scoring_lineage
 from speaker_age.io.kinds.calibrations import calibrations_of
 from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.features import UNCOMPENSATED, Features, front_end_of
@@ -21,7 +20,7 @@ from speaker_age.io.neural_models import locate_model, read_network
 from speaker_age.parallel import thread_map
 from speaker_age.protocol.labels import DataDir
 from speaker_age.systems.casework.case import SIDES
-from speaker_age.systems.casework.packing import CutSource, check_packable, survey
+from speaker_age.systems.casework.packing import check_packable, survey
 from speaker_age.systems.casework.population import Cut
 from speaker_age.systems.casework.profiles import Profile, embedding_profile
 from speaker_age.systems.casework.system import Scope
@@ -29,17 +28,8 @@ from speaker_age.systems.extractors import CepstralExtractor
 from speaker_age.systems.neural import NeuralExtractor
 
 
-class ExtractorParts(CutSource, Protocol):
-    """An extractor's model, with the recordings that the calibration enrolled on and tested."""
-
-    archives: dict[str, Archive]  # of the model by its kind, if it is an archive, and of the recordings by their side
-    files: dict[str, tuple[Path, str]]  # any other input, with its digest
-
-    def put_model(self, writer: Writer) -> None: ...
-
-
 class NeuralParts:
-    """A network, and the recordings' embeddings."""
+    """A network, and the embeddings of the recordings that the calibration enrolled on and tested."""
 
     profiling = NeuralExtractor.profiling
 
@@ -49,7 +39,7 @@ class NeuralParts:
         if self._network.sha256 != (wanted := backend.lineage["extractor"]["sha256"]):
             raise DataError(f"{model}: not the model behind {backend.path}, whose SHA-256 is {wanted}")
         self.archives = {side: own.archive for side, own in sides.items()}
-        self.files = {"model": (model_path, self._network.sha256)}
+        self.files = {"model": (model_path, self._network.sha256)}  # inputs that are no archives, with their digests
         self._sides, self._places = sides, [(own, row) for own in sides.values() for row in range(len(own.ids))]
 
     @cached_property
@@ -84,7 +74,7 @@ class CepstralParts:
         if backend.lineage["compensation"] != UNCOMPENSATED:
             raise DataError(f"{backend.path}: trained on compensated features, which a system does not make")
         self._backend = backend
-        self._model = open_archive(Path(model), CEPSTRAL_MODELS[backend.lineage["extractor"]["name"]].kind)
+        self._model = open_archive(Path(model), CEPSTRAL_MODELS[backend.lineage["extractor"]["name"]])
         sides = {side: Features(path) for side, path in side_paths.items()}
         self.archives = {self._model.kind: self._model} | {side: own.archive for side, own in sides.items()}
         self.files: dict[str, tuple[Path, str]] = {}
@@ -110,29 +100,22 @@ class CepstralParts:
         writer.embed(self._model.kind, self._model)
 
 
-# By the name in a lineage's "extractor".
-EXTRACTOR_PARTS: dict[str, Callable[[str, Archive, Mapping[str, Path]], ExtractorParts]] = {
-    "neural": NeuralParts,
-    **dict.fromkeys(CEPSTRAL_MODELS, CepstralParts),
-}
-
-
 class SystemParts:
     """The arguments are those of pack-system. Parts that don't belong together are refused at once."""
 
     def __init__(self, model: str, backend: Path, calibration: Path, enrol: Path, tests: Path) -> None:
         self._backend, self._calibration = open_archive(backend, "backend"), open_archive(calibration, "calibration")
-        if (name := self._backend.lineage["extractor"]["name"]) not in EXTRACTOR_PARTS:
+        if (name := self._backend.lineage["extractor"]["name"]) not in ("neural", *CEPSTRAL_MODELS):
             raise DataError(
                 f"{backend}: trained on {name} embeddings, which a system cannot extract from a case's audio. Train "
                 "it on those of extract-embeddings, extract-ivectors or extract-supervectors"
             )
-        self.extractor = EXTRACTOR_PARTS[name](model, self._backend, dict(zip(SIDES, (enrol, tests), strict=True)))
+        parts = NeuralParts if name == "neural" else CepstralParts
+        self.extractor = parts(model, self._backend, dict(zip(SIDES, (enrol, tests), strict=True)))
         self.archives = {"backend": self._backend, "calibration": self._calibration} | self.extractor.archives
         self.lineage = joint_lineage(*self.archives.values())
         with blame(calibration):
-            scored_by = {"scoring": {"backend": self._backend.digest}, "normalisation": "none"}
-            if any(self._calibration.lineage.get(key) != value for key, value in scored_by.items()):
+            if not scoring_lineage(self._backend).items() <= self._calibration.lineage.items():
                 raise DataError(f"not trained on the scores that score-embeddings gives with {backend}")
             check_packable(calibrations_of(self._calibration))
 

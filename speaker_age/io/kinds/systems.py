@@ -1,10 +1,9 @@
 """Archives of a packed system, whose groups are whole archives."""
 
 import shlex
-from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from speaker_age import __version__
 from speaker_age.errors import DataError, blame
@@ -23,40 +22,23 @@ from speaker_age.models.network import Network
 from speaker_age.systems.casework.domain import Domain, Spread
 from speaker_age.systems.casework.population import ReferencePopulation
 from speaker_age.systems.casework.system import Scope, System
-from speaker_age.systems.extractors import (
-    CepstralExtractor,
-    Extractor,
-    FrameExtractor,
-    IvectorExtractor,
-    SupervectorExtractor,
-)
+from speaker_age.systems.extractors import CepstralExtractor, IvectorExtractor, SupervectorExtractor
 from speaker_age.systems.neural import NeuralExtractor
 
 SCOPE_DETAILS = ("speech_seconds", "sample_rates", "bandwidths", "genders", "simulated")
 DOMAIN_DETAILS = ("oddness_weights", "oddness_limit", "doubt_weights", "doubt_limit")
-
-
-class CepstralModel(NamedTuple):
-    kind: str  # of the archive that holds it
-    read: Callable[[Archive, Mapping[str, Any]], FrameExtractor]  # from that archive, and a lineage's "extractor"
-
-
-# By the name in a lineage's "extractor".
-CEPSTRAL_MODELS = {
-    "supervector": CepstralModel(
-        "ubm", lambda model, described: SupervectorExtractor(Mixture(gmm_of(model)), described["relevance"])
-    ),
-    "ivector": CepstralModel(
-        "extractor", lambda model, _: IvectorExtractor(Mixture(gmm_of(model)), Subspace(model.read("t")))
-    ),
-}
+# By the name in a lineage's "extractor": the kind of archive that holds its model.
+CEPSTRAL_MODELS = {"supervector": "ubm", "ivector": "extractor"}
 
 
 def cepstral_extractor_of(archive: Archive, model: Archive | None = None) -> CepstralExtractor:
     """The extractor that `archive` was made with. A system holds the model, and other archives need it given."""
-    described = archive.lineage["extractor"]
-    kind, read = CEPSTRAL_MODELS[described["name"]]
-    return CepstralExtractor(front_end_of(archive), read(model or archive.part(kind), described))
+    described, front_end = archive.lineage["extractor"], front_end_of(archive)
+    model = model or archive.part(CEPSTRAL_MODELS[described["name"]])
+    mixture = Mixture(gmm_of(model))
+    if described["name"] == "ivector":
+        return CepstralExtractor(front_end, IvectorExtractor(mixture, Subspace(model.read("t"))))
+    return CepstralExtractor(front_end, SupervectorExtractor(mixture, described["relevance"]))
 
 
 def neural_extractor_of(archive: Archive) -> NeuralExtractor:
@@ -71,13 +53,6 @@ def neural_extractor_of(archive: Archive) -> NeuralExtractor:
         return NeuralExtractor(network, front_end, dimensions=stored["dimensions"])
 
 
-# By the name in a lineage's "extractor": from the system's archive.
-EXTRACTORS: dict[str, Callable[[Archive], Extractor]] = {
-    **dict.fromkeys(CEPSTRAL_MODELS, cepstral_extractor_of),
-    "neural": neural_extractor_of,
-}
-
-
 def read_system(path: Path) -> System:
     archive = open_archive(path, "system")
     if "domain" not in archive.details:
@@ -89,7 +64,8 @@ def read_system(path: Path) -> System:
             "data directory of those trials."
         )
     described = archive.lineage["extractor"]
-    extractor, backend = EXTRACTORS[described["name"]](archive), backend_of(archive.part("backend"))
+    extractor = cepstral_extractor_of(archive) if described["name"] in CEPSTRAL_MODELS else neural_extractor_of(archive)
+    backend = backend_of(archive.part("backend"))
     archive.verify()  # the page vouches for this file
     model = {"sha256": described["sha256"]} if "sha256" in described else {"digest": archive.lineage["ubm"]}
     versions = {

@@ -7,7 +7,7 @@ don't, which no shared shift can hide: their gap. Limits come from people who we
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -77,7 +77,8 @@ class Domain:
 def fit_domain(profiles: Sequence[Profile], speakers: Ints, sessions: Ints, shrinkage: float) -> Domain:
     """Speakers count from 0, and there are LEAST_SPEAKERS or more, so that some can be held out."""
     people, groups = speakers.max() + 1, group_rows(speakers)
-    repeated = [own for own in groups if len(set(sessions[own])) > 1]
+    is_single = np.array([len(set(sessions[own])) == 1 for own in groups])
+    repeated = list(compress(groups, ~is_single))
     has_gaps = profiles[0].traits is not None and len(repeated) >= LEAST_SPEAKERS
 
     def fit(held_out: Sequence[int] | Ints) -> tuple[list[Spread], Spread | None]:
@@ -91,7 +92,6 @@ def fit_domain(profiles: Sequence[Profile], speakers: Ints, sessions: Ints, shri
         return spreads, Spread.of(np.concatenate([rows - rows.mean(axis=0) for rows in each]), GAP_SHRINKAGE)
 
     distances, pairs, gaps = np.empty((len(profiles), len(profiles[0].views))), [], []
-    is_single = np.array([len(set(sessions[own])) == 1 for own in groups])
     for rows, held_out in Folds(np.arange(people).astype(str).tolist(), FOLDS, is_single).split(speakers):
         spreads, within = fit(held_out)
         distances[rows] = [list(map(Spread.distance, spreads, profiles[row].views)) for row in rows]

@@ -91,8 +91,8 @@ def _at_lapse(lapse: float | None) -> Terms:
     return {} if lapse is None else {"lapse": np.array([lapse])}
 
 
-def _of_trials(terms: Terms, chosen: Bools | Ints) -> Terms:
-    return {name: values[chosen] for name, values in terms.items()}
+def _of_trials(terms: Terms, rows: Ints) -> Terms:
+    return {name: values[rows] for name, values in terms.items()}
 
 
 class MatchedCalibration:
@@ -171,7 +171,7 @@ class MatchedCalibration:
 
     def _fit_without(self, speakers: Ints) -> Calibration | None:
         """None if that leaves only one kind of trial."""
-        kept = ~np.isin(self._sides, speakers).any(axis=0)
+        kept = np.flatnonzero(~np.isin(self._sides, speakers).any(axis=0))
         if len(np.unique(is_target := self.trials.is_target[kept])) < 2:
             return None
         draws = [_of_trials(terms, kept) for terms in self._draws]

@@ -55,6 +55,7 @@ there and no ratio. A file that speaker-age did not write, or that you edited, i
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import click
@@ -62,7 +63,7 @@ import click
 from speaker_age.cli.options import PATH, Number, channel_option, flag, path_option, paths
 from speaker_age.cli.outputs import write_text
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.casework.withdrawal import withdrawing_earlier_page, withdrawn_on_failure
+from speaker_age.cli.stages.casework.withdrawal import WithdrawingStage, withdrawn_on_failure
 from speaker_age.cli.stages.data.table_options import table_options
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus.cases import TITLES, Exhibit, read_case, read_exhibits
@@ -72,8 +73,7 @@ from speaker_age.limits import MAX_AGE
 from speaker_age.systems.casework.case import SIDES, Case
 
 
-@withdrawing_earlier_page
-@stage
+@partial(stage, cls=WithdrawingStage)
 @paths("SYSTEM")
 @click.argument("recordings", metavar="[KNOWN QUESTIONED]", type=PATH, nargs=-1)
 @path_option("--case", "CASE", "A manifest of the case, in place of KNOWN and QUESTIONED.", "case_path")

@@ -41,7 +41,9 @@ def withdrawn_on_failure(page: Path | None) -> Iterator[None]:
         raise
 
 
-class _WithdrawingStage(Stage):
+class WithdrawingStage(Stage):
+    """A stage that withdraws the page of its --report before it does anything else."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         withdrawn = ctx.meta[__name__] = []
         pages, other_words = _find_pages(args)
@@ -54,13 +56,6 @@ class _WithdrawingStage(Stage):
             except (DataError, OSError) as error:
                 click.echo(f"{stage_name()}: warning: {page} does not show the result of this run. {error}", err=True)
         return super().parse_args(ctx, args)
-
-
-def withdrawing_earlier_page(stage: click.Command) -> click.Command:
-    """For a stage with --report. It goes above @stage."""
-    return _WithdrawingStage(
-        stage.name, callback=stage.callback, params=stage.params, help=stage.help, epilog=stage.epilog
-    )
 
 
 def _find_pages(words: Sequence[str]) -> tuple[list[Path], list[str]]:

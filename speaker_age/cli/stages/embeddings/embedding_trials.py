@@ -7,7 +7,7 @@ import numpy as np
 from speaker_age.errors import examples, log
 from speaker_age.io.archive.reading import joint_lineage, open_archive
 from speaker_age.io.formats.tables import read_lists
-from speaker_age.io.kinds.backends import backend_of
+from speaker_age.io.kinds.backends import backend_of, scoring_lineage
 from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.keyed import training_speakers, training_utt2spk
 from speaker_age.protocol.flaws import training_flaw
@@ -28,7 +28,7 @@ class EmbeddingTrials:
         self.tests = self.models if tests_path == models_path else Embeddings(tests_path)
         self.enrolments, self.data = enrolments, data
         self.lineage = joint_lineage(self.backend, self.models.archive, self.tests.archive)
-        self.lineage |= {"scoring": {"backend": self.backend.digest}, "normalisation": "none"}
+        self.lineage |= scoring_lineage(self.backend)
         self.inputs = {
             "backend": self.backend,
             "models": self.models.archive,

@@ -11,7 +11,7 @@ from speaker_age.io.archive.reading import joint_lineage, open_archive
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.tables import read_lists
 from speaker_age.io.formats.trial_lists import read_trials
-from speaker_age.io.kinds.backends import backend_of
+from speaker_age.io.kinds.backends import backend_of, scoring_lineage
 from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.keyed import training_speakers, training_utt2spk
 from speaker_age.io.kinds.scores import find_trials
@@ -48,7 +48,7 @@ class TrackingInputs:
         else:
             self.embeddings, self.data = open_archive(embeddings, "embeddings"), read_data_dir(data)
             self.lineage = joint_lineage(self.backend, self.embeddings)
-        self.lineage |= {"scoring": {"backend": self.backend.digest}, "normalisation": "none"}
+        self.lineage |= scoring_lineage(self.backend)
         if self.templates and self.templates.lineage["scoring"] != self.lineage["scoring"]:
             raise DataError(f"{templates}: these templates and their thresholds are of another back end than {backend}")
         self.inputs: dict[str, Input | None] = {
@@ -71,7 +71,7 @@ class TrackingInputs:
             vectors = Vectors.nameless(np.empty((0, earlier[0].vectors.dimensions), np.float32))
             return start_run(backend, vectors, DataDir({}).recordings, Enrolments(), listed, [], asked, earlier)
 
-        embeddings, data = Embeddings(self.embeddings_path), vars(self).pop("data") or read_data_dir(self.data_path)
+        embeddings, data = Embeddings(self.embeddings_path), self.data or read_data_dir(self.data_path)
         archive, names, self.origin = embeddings.archive, embeddings.ids, data.origin
         resolver = Speakers(embeddings.utt2spk, data.utt2spk, training=training_utt2spk(self.backend))
         enrolments = Enrolments(
@@ -81,7 +81,7 @@ class TrackingInputs:
         speakers = np.array(list(map(sys.intern, resolver.of_utterances(names))), object)
         with blame(self.data_path):
             recordings = data.recordings.take(names)
-        del embeddings, data, resolver  # a million utterances' tables take as much memory as their vectors
+        del embeddings, data, self.data, resolver  # a million utterances' tables take as much memory as their vectors
 
         vectors = Vectors(names, speakers, [archive.read("vectors")])
         with blame(f"{self.lists[0]} with {self.data_path}"):
