@@ -12,6 +12,12 @@ TOLERANCE = 0.5 * 10.0**-LAPSE_DECIMALS  # the same allowance, for searching amo
 CLASH_YEARS = 2.0  # a date and an age may each be rounded to a whole year
 
 
+class Day(float):
+    """A date, in years, that was given to the day. As plain numbers, 1 January and its whole year are the same."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Times:
     """N times, in years. NaN is unknown."""

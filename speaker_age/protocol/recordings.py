@@ -14,7 +14,8 @@ from speaker_age.protocol.clock import CALENDAR, Clocks, Times, set_clocks
 from speaker_age.protocol.covariates import Covariate
 
 # Each column that has a value for every row, with the value that stands for unknown.
-UNKNOWN = {"speaker": -1, "session": -1, "date": np.nan, "age": np.nan, "by_age": False, "seconds": np.nan}
+UNKNOWN = dict.fromkeys(("speaker", "session"), -1) | dict.fromkeys(("date", "age", "seconds"), np.nan)
+UNKNOWN |= dict.fromkeys(("has_session", "by_age"), False)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Recordings:
     genders: np.ndarray  # [S] of "m", "f" or ""
     speaker: Ints  # [U], into `speakers`
     session: Ints  # [U]; no two speakers share a number
+    has_session: Bools  # [U]: its session is known, and is not just taken to be one of its own
     date: Floats  # [U], in years
     age: Floats  # [U]
     by_age: Bools  # [U]: the speaker's clock is their age
@@ -58,9 +60,9 @@ class Recordings:
             keys = speaker.astype(np.int64) * len(names) + _numbers(labels, dict(zip(labels, count())))
             session = np.unique(keys, return_inverse=True)[1]
         gender = np.array([(genders or {}).get(name, "") for name in speakers], "U1")
-        table = cls(
-            names, speakers, gender, speaker, session, date, age, clocks.by_age[speaker], _column(seconds, names)
-        )
+        has_session = np.fromiter(map((sessions or {}).__contains__, names), bool, len(names))
+        by_age, lengths = clocks.by_age[speaker], _column(seconds, names)
+        table = cls(names, speakers, gender, speaker, session, has_session, date, age, by_age, lengths)
         return replace(table, date=clocks.date, covariates=covariates or {}, clashes=_judge_clashes(table, clocks))
 
     def __len__(self) -> int:
@@ -132,6 +134,7 @@ class Recordings:
             genders=self.genders,
             speaker=speaker,
             session=np.full(len(groups), -1),
+            has_session=np.bincount(group, ~self.has_session[rows], len(groups)) == 0,
             date=mean(self.date),
             age=mean(self.age),
             by_age=np.bincount(group, self.by_age[rows], len(groups)) > 0,

@@ -106,11 +106,12 @@ def _describe(data: DataDir, trials: Trials, facts: TrialFacts, utterances: dict
     if table.clashes:
         clash = f"The ages of {len(table.clashes)} people disagree with their dates. The dates give their lapses."
         notes.append(Note(clash, list(table.clashes)))
-    if simultaneous := np.count_nonzero(trials.labels & (facts.lapse == 0) & ~facts.same_session):
+    if doubtful := np.count_nonzero(facts.maybe_same_session):
         notes.append(
             Note(
-                f"{simultaneous} of {targets} target trials have no lapse, so they show no drift. They count as two "
-                "sessions: if they are one, say so in a session column, or the errors are too low."
+                f"{doubtful} of {targets} target trials pair recordings of one age, year or month, which may be of one "
+                "session. The drift leaves them out. If they are of one session the error rates are too low, so add "
+                "a session column, or give the dates to the day."
             )
         )
     matching = (

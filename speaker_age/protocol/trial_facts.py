@@ -43,6 +43,9 @@ def trial_facts(data: DataDir, trials: Trials, covariates: Iterable[str] = ()) -
     for block in slices(len(trials), BLOCK_TRIALS):
         lapses[block] = lapse(enrolled.times[models[block]], tested.times[tests[block]])
 
+    same_speaker = model_speaker == test_speaker
+    same_session = _same_session(table, groups, tested.session, trials, same_speaker)
+    sessions_known = enrolled.has_session[models] & tested.has_session[tests]
     facts = TrialFacts(
         speakers=speakers,
         model_speaker=model_speaker,
@@ -51,7 +54,8 @@ def trial_facts(data: DataDir, trials: Trials, covariates: Iterable[str] = ()) -
         enrolment_age=enrolled.age.astype(np.float32)[models],
         lapse=lapses,
         duration=tested.seconds.astype(np.float32)[tests],
-        same_session=_same_session(table, groups, tested.session, trials, model_speaker == test_speaker),
+        same_session=same_session,
+        maybe_same_session=same_speaker & (lapses == 0) & ~same_session & ~sessions_known,
         enrolment_time=enrolled.times.years.astype(np.float32)[models],
         covariates={
             name: TrialCovariate(values.pooled(groups)[models], tested.covariate(name)[tests])

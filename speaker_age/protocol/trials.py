@@ -79,6 +79,7 @@ class TrialFacts:
     lapse: Floats  # [N], years from enrolment to test; unknown for an impostor without dates
     duration: Floats  # [N], seconds of speech in the test
     same_session: Bools  # [N]: one speaker, whose test comes from a session that the model was enrolled on
+    maybe_same_session: Bools  # [N]: one speaker and no lapse, as in one year, where the sessions are not known
     enrolment_time: Floats  # [N], years on the clock of the model's speaker
     covariates: Mapping[str, TrialCovariate] = field(default_factory=dict)  # those that were asked for
 
@@ -89,4 +90,6 @@ class TrialFacts:
         unknown: dict[str, Any] = dict.fromkeys(("enrolment_age", "lapse", "duration"), np.broadcast_to(np.nan, count))
         unknown |= {"gender": np.full(count, ""), "same_session": np.zeros(count, bool)}
         unknown["enrolment_time"] = known.get("enrolment_age", unknown["enrolment_age"])
+        simultaneous = (model_speaker == test_speaker) & ((unknown | known)["lapse"] == 0)
+        unknown["maybe_same_session"] = simultaneous & ("same_session" not in known)
         return cls(speakers, model_speaker, test_speaker, **unknown | known)

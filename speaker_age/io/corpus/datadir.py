@@ -16,7 +16,7 @@ from speaker_age.io.audio.sources import resolve_sources
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus import values
 from speaker_age.io.corpus.covariates import covariate_tables, read_covariates
-from speaker_age.io.corpus.dates import ORDERS, DateColumn, OrderUnknown
+from speaker_age.io.corpus.dates import ORDERS, DateColumn, OrderUnknown, with_day_sessions
 from speaker_age.io.formats.sheets import Sheet
 from speaker_age.io.formats.tables import read_table, scan_table
 from speaker_age.io.formats.text import text_blocks
@@ -138,7 +138,8 @@ def scan_data_dir(path: Path, problems: list[str]) -> DataDir:
     flags = _scan_values(path / "utt2control", values.parse_flag, problems, utt2spk)
     controls = sorted(utterance for utterance, flag in flags.items() if flag)
     origin = _read_words(path / "origin")
-    utt2session = _file_sessions(path, utt2spk) | _scan_values(path / "utt2session", _parse_session, problems, utt2spk)
+    stated = _scan_values(path / "utt2session", _parse_session, problems, utt2spk)
+    utt2session = _file_sessions(path, utt2spk) | with_day_sessions(stated, utt2spk, utt2date)
     tables = (utt2spk, spk2gender, utt2age, utt2date, spk2role, utt2dur, model2utt, utt2session)
     covariates = read_covariates(path, utt2spk)
     content = [tables, controls, origin, *covariates.items()]

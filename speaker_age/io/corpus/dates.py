@@ -1,5 +1,6 @@
 """Dates as people and spreadsheets write them, as fractional years. A whole column tells how to read 01/02/2003."""
 
+import calendar
 import datetime
 import re
 import time
@@ -9,6 +10,7 @@ from speaker_age.checks import YEARS, as_year
 from speaker_age.errors import DataError
 from speaker_age.io.corpus.values import NUMBER, is_unknown
 from speaker_age.io.formats.text import SERIAL_ZERO
+from speaker_age.protocol.clock import LAPSE_DECIMALS, Day
 
 DAY_FIRST, MONTH_FIRST = ORDERS = ("day-first", "month-first")
 CHOOSE_BY_OPTION = f"give --date-order {DAY_FIRST} or --date-order {MONTH_FIRST}"
@@ -55,6 +57,35 @@ def parse_date(text: str) -> float:
     if (year := DateColumn([text], choose="write it as 1974-06-30").parse(text)) is None:
         raise DataError(f"{text[:80]!r} is not {EXPECTED}")
     return year
+
+
+def with_day_sessions(
+    sessions: Mapping[str, str], utt2spk: Mapping[str, str], dates: Mapping[str, float]
+) -> dict[str, str]:
+    """`sessions`, and one for the other recordings that share their speaker and day: the named one, or else the day."""
+    days: dict[tuple[str, float], list[str]] = {}
+    for name, date in dates.items():
+        if isinstance(date, Day) and name in utt2spk:
+            days.setdefault((utt2spk[name], date), []).append(name)
+    found: dict[str, str] = {}
+    for (_, date), names in days.items():
+        if len(names) > 1:
+            named = {sessions[name] for name in names if name in sessions}
+            found |= dict.fromkeys(names, named.pop() if len(named) == 1 else _nearest_day(date).isoformat())
+    return found | dict(sessions)
+
+
+def _nearest_day(years: float) -> datetime.date:
+    year = int(years)
+    return datetime.date(year, 1, 1) + datetime.timedelta(round((years - year) * (365 + calendar.isleap(year))))
+
+
+def _is_written_day(years: float) -> bool:
+    """A data directory holds a day as a number such as 2004.497268. The first of a month may stand for all of it."""
+    if round(years, 3) == years:
+        return False
+    day = _nearest_day(years)
+    return day.day > 1 and abs(as_year(day) - years) < 10.0**-LAPSE_DECIMALS
 
 
 def _plain(text: str) -> str:
@@ -119,27 +150,28 @@ class DateColumn:
         self._has_years = any(YEARS.start <= _number(text) < YEARS.stop for text in texts)  # then 19744 is a slip
 
     def parse(self, text: str) -> float | None:
-        """None for an unknown date."""
+        """None for an unknown date, and a Day for one that says more than its year or month."""
         if is_unknown(text) or text in ("0", "0.0"):
             return None
         if YEARS.start <= (number := _number(text)) < YEARS.stop:
-            return number
+            return Day(number) if _is_written_day(number) else number
         try:
-            date = self._date(text, number)
+            date, has_day = self._date(text, number)
         except (KeyError, ValueError) as error:
             if isinstance(error, DataError):
                 raise
             order = f", written {self.order}" if self.order and TWO_WAYS.fullmatch(_plain(text)) else ""
             raise DataError(f"{text[:80]!r} is not {EXPECTED}{order}") from None
-        return as_year(date)
+        return Day(as_year(date)) if has_day else as_year(date)
 
-    def _date(self, text: str, number: float) -> datetime.date:
-        plain = _plain(text)
+    def _date(self, text: str, number: float) -> tuple[datetime.date, bool]:
+        """And whether the text gives the day."""
+        plain, has_day = _plain(text), True
         if SERIALS.start <= number < SERIALS.stop and not self._has_years and text[0] != "0":  # 041225 is no serial
-            return self._serial_zero + datetime.timedelta(int(number))
+            return self._serial_zero + datetime.timedelta(int(number)), True
         for seconds in (number, number / 1000):
             if 5e8 < seconds < time.time() + DAY_SECONDS:  # Unix time, from 1985
-                return UNIX_ZERO + datetime.timedelta(seconds // DAY_SECONDS)
+                return UNIX_ZERO + datetime.timedelta(seconds // DAY_SECONDS), True
         if match := TWO_WAYS.fullmatch(plain):
             day, month = int(match["first"]), int(match["second"])
             if self.order == MONTH_FIRST:
@@ -147,13 +179,14 @@ class DateColumn:
             elif not self.order and match["mark"] != "." and 1 <= min(day, month) < max(day, month) <= 12:
                 raise OrderUnknown(f"{text} could have the day or the month first, and no date tells; {self._choose}")
         elif match := next(filter(None, (form.fullmatch(plain) for form in ONE_WAY)), None):
-            day = int(match.groupdict().get("day") or 1)
+            has_day = bool(match.groupdict().get("day"))
+            day = int(match["day"]) if has_day else 1
             month = int(match["month"]) if match["month"].isdigit() else MONTHS[match["month"]]
         elif SHORT_YEAR.fullmatch(plain) and not number:
             raise DataError(f"{text[:80]!r} does not say its century; save the dates with years of four digits")
         if not match or int(match["year"]) not in YEARS:
             raise ValueError
-        return datetime.date(int(match["year"]), month, day)
+        return datetime.date(int(match["year"]), month, day), has_day
 
 
 def date_columns(

@@ -14,7 +14,7 @@ from speaker_age.errors import MAX_LISTED_PROBLEMS, DataError, log, raise_proble
 from speaker_age.io.audio.spans import Span
 from speaker_age.io.corpus import values
 from speaker_age.io.corpus.covariates import shared_covariates
-from speaker_age.io.corpus.dates import OrderUnknown
+from speaker_age.io.corpus.dates import OrderUnknown, with_day_sessions
 from speaker_age.io.corpus.json_lines import read_json_lines
 from speaker_age.io.corpus.row_spans import SPAN_TITLES, SpanReader
 from speaker_age.io.corpus.user_table import COVARIATE, Table
@@ -288,13 +288,14 @@ def labels_of(rows: Sequence[Row]) -> DataDir:
     for utterance, own in parts.items():
         for name, value in shared_covariates(own).items():
             covariates.setdefault(name, {})[utterance] = value
+    utt2spk, utt2date = {row.id: row.speaker for row in rows}, {row.id: row.year for row in rows if row.year}
     return DataDir(
-        utt2spk={row.id: row.speaker for row in rows},
+        utt2spk=utt2spk,
         spk2gender={row.speaker: row.gender for row in rows if row.gender},
         spk2role={row.speaker: row.role for row in rows if row.role},
         utt2age={row.id: row.age for row in rows if row.age},
-        utt2date={row.id: row.year for row in rows if row.year},
-        utt2session={row.id: row.session for row in rows if row.session},
+        utt2date=utt2date,
+        utt2session=with_day_sessions({row.id: row.session for row in rows if row.session}, utt2spk, utt2date),
         controls=frozenset(row.id for row in rows if row.control),
         origin="; ".join(sorted({row.origin for row in rows if row.origin})),
         covariates=covariates,

@@ -10,6 +10,7 @@ from speaker_age import limits
 from speaker_age.arrays import Bools, Floats
 from speaker_age.errors import DataError, raise_problems
 from speaker_age.io.corpus import manifest, values
+from speaker_age.io.corpus.dates import with_day_sessions
 from speaker_age.io.corpus.user_table import Table
 from speaker_age.io.formats.columns import Rows
 from speaker_age.io.formats.grid import Grid, open_sheet
@@ -135,5 +136,8 @@ def read_verifier_log(path: Path, choices: Choices, date_order: str | None, nega
         for name, column in table.covariates().items()
     }
     model2utt = {model: [model] for model in names.values()}
-    data = DataDir(utt2spk, genders, utt2age, utt2date, model2utt=model2utt, covariates=covariates)
+    sessions = with_day_sessions({}, utt2spk, utt2date)
+    data = DataDir(
+        utt2spk, genders, utt2age, utt2date, model2utt=model2utt, utt2session=sessions, covariates=covariates
+    )
     return Scores(Trials.of_pairs(pairs, is_target), -scores if negate else scores), data

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
-from speaker_age.protocol.clock import Times, lapse
+from speaker_age.protocol.clock import Day, Times, lapse
 
 if TYPE_CHECKING:  # the extractors are slow to import, and reading a case needs none
     from speaker_age.systems.extractors import Extractor
@@ -30,7 +30,7 @@ class Recording:
     file_seconds: float | None = None
     channel: str | None = None
     sha256: str | None = None  # of the file
-    session: str = ""  # without one, each file is a session of its own
+    session: str = ""  # without one, each day is a session, or else each file
     date: float | None = None  # in years
     date_text: str = ""  # as it was given
     age: float | None = None  # the speaker's, at this recording
@@ -39,6 +39,12 @@ class Recording:
     def bounds(self) -> list[list[float]]:
         """Each span's start and end, in seconds of the file."""
         return [[start, start + len(span) / self.rate] for start, span in zip(self.starts, self.spans, strict=True)]
+
+    @property
+    def occasions(self) -> list[str | float]:
+        """What marks its session, the surest first."""
+        day = [self.date] if isinstance(self.date, Day) else []
+        return [self.session] if self.session else [*day, self.sha256 or self.name]
 
     def file_times(self, seconds: Floats) -> Floats:
         """From times in the joined spans."""
@@ -56,8 +62,14 @@ class Case:
     def rows(self, side: str) -> list[int]:
         return [row for row, each in enumerate(self.recordings) if each.side == side]
 
-    def sessions(self, side: str) -> set[str]:
-        return {each.session or each.sha256 or each.name for each in self.recordings if each.side == side}
+    def sessions(self, side: str) -> int:
+        return len({each.occasions[0] for each in self.recordings if each.side == side})
+
+    def sides_share_a_session(self) -> bool:
+        known, questioned = (
+            {mark for row in self.rows(side) for mark in self.recordings[row].occasions} for side in SIDES
+        )
+        return not known.isdisjoint(questioned)
 
     def lapses(self) -> Floats | None:
         """[known, questioned] in years, as for one speaker: from the dates, or else the ages. None if any is open."""

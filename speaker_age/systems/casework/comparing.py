@@ -43,7 +43,7 @@ def weigh_case(system: System, case: Case) -> Evidence:
 
     known, questioned = ([speeches[row] for row in case.rows(side)] for side in SIDES)
     lapse = None if (lapses := case.lapses()) is None else float(lapses.mean())
-    conditions = Conditions.of(known, questioned, len(case.sessions(KNOWN)), lapse, case.gender)
+    conditions = Conditions.of(known, questioned, case.sessions(KNOWN), lapse, case.gender)
     calibration = calibration_for(system, conditions)
     vectors = [speech.vectors(calibration.piece_seconds[SIDES.index(speech.recording.side)]) for speech in speeches]
 
@@ -106,5 +106,5 @@ def _speech_cautions(case: Case, conditions: Conditions, basis: Basis) -> Iterat
             yield findings.LessSpeech(side, seconds, shortest)
     if conditions.known_sessions > basis.known_sessions:
         yield findings.MoreSessions(conditions.known_sessions, basis.known_sessions)
-    if case.sessions(KNOWN) & case.sessions(QUESTIONED):
+    if case.sides_share_a_session():
         yield Notice.SHARED_SESSION

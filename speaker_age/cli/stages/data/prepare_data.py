@@ -18,7 +18,7 @@ Columns:
   role        ageing, background, impostor or cohort; one for each speaker. If any has a role, all need one.
               ageing needs an age or a date.
   session     Rows of one speaker that share a name here were recorded on one occasion.
-              Without it, each file is one session.
+              Without it, one speaker's recordings of one day are one session, and otherwise each file is.
   id          The utterance's name. Without it, the file's name without its extension, after as many folders
               as tell all files apart: ann-1, bea-1.
   start, end  Seconds, or a time such as 1:02:03.5 or 2:03, for a part of the file.
