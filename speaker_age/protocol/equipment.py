@@ -8,27 +8,41 @@ from speaker_age.arrays import Floats
 from speaker_age.protocol.covariates import Covariate
 
 LENGTH = "speech_seconds"
-# Each measure of measure-quality, on a scale where a difference of 1 is about the least that moves a score.
+# The numbers of measure-quality, each on a scale where a difference of 1 is about the least that moves a score.
 SCALES: dict[str, Callable[[Floats], Floats]] = {
-    LENGTH: lambda seconds: np.log2(np.maximum(seconds, 0.1)),  # a factor of 2
-    "level": lambda decibels: decibels / 20,
+    LENGTH: lambda seconds: np.log2(np.maximum(seconds, 0.1)),
     "snr": lambda decibels: np.minimum(decibels, 35) / 8,  # fainter noise changes nothing
     "bandwidth": lambda hertz: np.log(np.maximum(hertz, 100)) / np.log(1.3),
     "reverberation": lambda seconds: seconds / 0.3,
     "clipping": lambda percent: np.sqrt(np.maximum(percent, 0) / 2),
     "spectral_holes": lambda percent: percent / 10,
+    "bit_rate": lambda kilobits: np.log2(np.clip(kilobits, 1, 64)),
 }
-# A user's column describes the equipment if one of these words is in its name, as in recording_medium.
-EQUIPMENT_WORDS = frozenset(
-    "medium media format codec bitrate bandwidth snr noise channel device handset recorder microphone mic equipment "
-    "studio room environment condition".split()
-)
+MEASURES = (*SCALES, "codec")
+# A user's column counts unasked only if its name ends in one of these, as recording_medium and mic_type do.
+EQUIPMENT_WORDS = {
+    *("medium", "media", "format", "carrier", "codec", "bitrate", "bandwidth", "channel", "line", "network"),
+    *("equipment", "device", "recorder", "microphone", "mic", "handset", "headset", "phone", "telephone"),
+    *("studio", "room", "venue", "environment", "noise", "snr", "reverberation"),
+}
+KIND_WORDS = {"type", "kind", "model", "make", "name"}
+NOTHING = "none"
 
 
-def equipment_names(covariates: Collection[str], asked: Sequence[str] = ()) -> list[str]:
-    """The measures of quality, the columns whose names tell of equipment, and those that the user `asked` for."""
-    found = (name for name in covariates if name in SCALES or EQUIPMENT_WORDS.intersection(name.split("_")))
-    return list(dict.fromkeys([*found, *asked]))
+def equipment_names(covariates: Collection[str], asked: Sequence[str] = ()) -> tuple[str, ...]:
+    """The covariates to adjust for. Pitch, a year or notes would take real ageing away, so they count only if `asked`.
+
+    Asked columns replace the default columns, and asked measures replace the default measures.
+    """
+    if list(asked) == [NOTHING]:
+        return ()
+    measures = [] if set(asked) & set(MEASURES) else [name for name in MEASURES if name in covariates]
+    return tuple(dict.fromkeys([*measures, *(asked or sorted(filter(_names_equipment, covariates)))]))
+
+
+def _names_equipment(name: str) -> bool:
+    words = [word for word in name.split("_") if word not in KIND_WORDS]
+    return bool(words) and words[-1] in EQUIPMENT_WORDS
 
 
 def on_scale(name: str, covariate: Covariate) -> Floats | None:

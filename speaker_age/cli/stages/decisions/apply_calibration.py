@@ -12,10 +12,10 @@ from typing import Any
 import click
 import numpy as np
 
+from speaker_age.cli.equipment import open_qualities, quality_option
 from speaker_age.cli.options import Number, flag, path_option, paths, seed_option
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import open_qualities, quality_option
 from speaker_age.decision.trial_calibration import apply_calibrations
 from speaker_age.errors import blame, log
 from speaker_age.io.archive.reading import joint_lineage, open_archive

@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from speaker_age.cli.equipment import quality_option
 from speaker_age.cli.options import paths, take
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options, quality_option
+from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options
 from speaker_age.cli.stages.evaluation.settings import negate_option
 from speaker_age.decision.cross_calibration import cross_calibrate
 from speaker_age.decision.trial_calibration import CalibrationSettings

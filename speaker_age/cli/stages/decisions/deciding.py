@@ -5,17 +5,17 @@ from pathlib import Path
 
 import click
 
-from speaker_age.cli.options import SHARE, count_option, flag, path_option, seed_option, together
+from speaker_age.cli.equipment import open_qualities
+from speaker_age.cli.options import SHARE, count_option, flag, seed_option, together
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.decision.calibration import LAPSE_CURVES
 from speaker_age.decision.direction import as_similarities
 from speaker_age.errors import blame, log
-from speaker_age.io.archive.reading import Archive, is_archive, open_archive
+from speaker_age.io.archive.reading import is_archive, open_archive
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.quality import with_measures
 from speaker_age.io.kinds.scores import put_scores, read_keyed_scores
-from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.side_information import TERMS
 from speaker_age.protocol.trial_facts import trial_facts
@@ -40,12 +40,6 @@ terms_option = click.option(
     help="What to use beside the score: lapse, age, duration, lapse-squared, score-lapse, or the name of any "
     "covariate, such as a manifest's column `medium`.",
 )
-quality_option = path_option(
-    "--quality",
-    "QUALITY",
-    "Measures of the recordings, such as compute-wnorm's, as covariates. Repeatable.",
-    multiple=True,
-)
 prior_option = click.option("--prior", type=SHARE, default=0.5, help="Weight of the targets in training.")
 draws_option = count_option("--draws", 10, "Draws of the impostors' terms from the targets'.", most=100)
 
@@ -54,13 +48,6 @@ select_terms_option = flag(
     "--select-terms", "Use the terms only if they lower the training speakers' Cllr by 5% and two standard errors."
 )
 calibration_options = together(terms_option, select_terms_option, prior_option, draws_option, seed_option)
-
-
-def open_qualities(paths: Sequence[Path], data: DataDir | None) -> dict[str, Archive]:
-    """By their names among a stage's inputs."""
-    if paths and not data:
-        raise click.UsageError("--quality needs --data")
-    return {f"quality {number}": open_archive(path, "quality") for number, path in enumerate(paths, 1)}
 
 
 class DecisionJob:

@@ -12,9 +12,10 @@ from typing import Any
 
 import click
 
+from speaker_age.cli.equipment import quality_option
 from speaker_age.cli.options import path_option, paths
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options, quality_option
+from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options
 from speaker_age.cli.stages.evaluation.settings import negate_option
 from speaker_age.decision.trial_calibration import CalibrationSettings, train_calibrations
 from speaker_age.errors import blame, log

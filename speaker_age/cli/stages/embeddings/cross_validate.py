@@ -9,11 +9,12 @@ Example: cross-validate --terms lapse backend.h5 embeddings.h5 embeddings.h5 tri
 from pathlib import Path
 from typing import Any
 
+from speaker_age.cli.equipment import open_qualities, quality_option
 from speaker_age.cli.options import enrolments_option, paths
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.cli.progress import progress
 from speaker_age.cli.stage import stage
-from speaker_age.cli.stages.decisions.deciding import calibration_options, open_qualities, quality_option
+from speaker_age.cli.stages.decisions.deciding import calibration_options
 from speaker_age.cli.stages.embeddings.embedding_trials import EmbeddingTrials
 from speaker_age.decision.cross_calibration import cross_calibrate
 from speaker_age.decision.trial_calibration import CalibrationSettings

@@ -1,0 +1,51 @@
+"""The options that tell a stage how each recording was made."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from speaker_age.cli.options import path_option, together
+from speaker_age.errors import blame
+from speaker_age.io.archive.reading import Archive, open_archive
+from speaker_age.io.kinds.quality import with_measures
+from speaker_age.protocol.equipment import equipment_names
+from speaker_age.protocol.labels import DataDir
+
+quality_option = path_option(
+    "--quality", "QUALITY", "Measures of the recordings, such as measure-quality's. Repeatable.", multiple=True
+)
+equipment_options = together(
+    quality_option,
+    click.option(
+        "--adjust-for",
+        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        metavar="NAME,...",
+        help="The columns or measures that describe the equipment, or none.  [default: the measures of --quality, and "
+        "columns with names such as medium, microphone or room]",
+    ),
+)
+
+
+class Equipment(NamedTuple):
+    data: DataDir  # with the measures among its covariates
+    names: Sequence[str]  # of the covariates that describe the equipment
+    inputs: dict[str, Archive]  # for plan_archive
+
+
+def open_qualities(paths: Sequence[Path], data: DataDir | None) -> dict[str, Archive]:
+    """By their names among a stage's inputs."""
+    if paths and not data:
+        raise click.UsageError("--quality needs --data")
+    return {f"quality {number}": open_archive(path, "quality") for number, path in enumerate(paths, 1)}
+
+
+def read_equipment(data: DataDir, quality: Sequence[Path], adjust_for: Sequence[str] | None) -> Equipment:
+    inputs = open_qualities(quality, data)
+    data = with_measures(data, inputs.values())[0]
+    names = equipment_names(data.covariates, adjust_for or ())
+    with blame(data.path):
+        for name in set(names).difference(data.covariates):
+            data.recordings.covariate(name)  # which refuses it, and lists those that there are
+    return Equipment(data, names, inputs)
