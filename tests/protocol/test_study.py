@@ -113,4 +113,4 @@ def test_the_notes_count_only_what_the_trials_hold():
         del data.utt2age[name]
     unused, timeless, simultaneous, _ = plan_study(data, 1000, 0).notes
     assert (unused.names, timeless.names) == (["p3", "p4"], ["p0-2", "p0-3"])
-    assert simultaneous.sentence.startswith("1 of 13 target trials have no lapse")
+    assert simultaneous.sentence.startswith("1 of 13 target trials pair recordings of one age")
