@@ -32,7 +32,7 @@ class CovariateTerms:
         of_enrolment = bool(sides.enrolment.is_known.any())
         if sides.is_numeric:
             return cls(name, of_enrolment, None)
-        both = Covariate.of(np.concatenate([sides.enrolment.texts(), sides.test.texts()]))
+        both = sides.joined()
         counts = np.bincount(both.index[both.is_known & np.tile(trials.labels, 2)], minlength=len(both.labels))
         commonest = np.argsort(-counts, kind="stable")[: min(MOST_WEIGHTED_CATEGORIES, np.count_nonzero(counts))]
         return cls(name, of_enrolment, both.labels, [both.labels[index] for index in sorted(commonest.tolist())])

@@ -75,3 +75,10 @@ class TrialCovariate:
     @property
     def is_numeric(self) -> bool:
         return self.enrolment.numbers is not None and self.test.numbers is not None
+
+    def joined(self) -> Covariate:
+        """[2N]: the enrolments' values and then the tests', under one list of labels."""
+        labels = Covariate.of([*self.enrolment.labels, *self.test.labels])
+        places = np.split(labels.index, [len(self.enrolment.labels)])
+        sides = zip(places, (self.enrolment, self.test), strict=True)
+        return Covariate(labels.labels, np.concatenate([np.append(own, -1)[side.index] for own, side in sides]))

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, log
 from speaker_age.protocol.bands import Band
 from speaker_age.protocol.clock import TOLERANCE, lapse
+from speaker_age.protocol.equipment import LENGTH
 from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.labels import DataDir
+from speaker_age.protocol.like_conditions import balanced, condition_groups
 from speaker_age.protocol.recordings import Recordings
 from speaker_age.protocol.trials import Trials
 
@@ -68,18 +70,23 @@ def draw_impostors(
     tolerance: float,
     rng: np.random.Generator,
     least: int = 0,
+    groups: Ints | None = None,
 ) -> Iterator[list[int]]:
-    """For each target, up to `count` tests of other speakers that match its own, within `tolerance` years of age.
+    """For each target, up to `count` tests of other speakers that match its own: of the same of the `groups`, of about
+    its length, and within `tolerance` years of its age.
 
     Tests whose date puts them in the target's band come first. If under `least` match, the nearest stand in. No model
     gets a test twice.
     """
-    by_age = np.argsort(recordings.age, kind="stable")
-    ages = recordings.age[by_age]
-    without_age = by_age[np.isnan(ages)]
+    groups = np.zeros(len(recordings), int) if groups is None else groups
+    members = group_rows(groups)
+    in_age_order = [rows[np.argsort(recordings.age[rows], kind="stable")] for rows in members]
+    pools = [(rows, recordings.age[rows], rows[np.isnan(recordings.age[rows])]) for rows in in_age_order]
     used: dict[int, set[int]] = {}
     for target in targets:
         age, speaker = recordings.age[target.test], recordings.speaker[target.model]
+        group = groups[target.test]
+        by_age, ages, without_age = pools[group]
         window = by_age[ages.searchsorted(age - tolerance - TOLERANCE) : ages.searchsorted(age + tolerance + TOLERANCE)]
         window, unaged = (by_age, by_age[:0]) if np.isnan(age) else (window, without_age)
         taken = used.setdefault(target.model, set())
@@ -93,7 +100,7 @@ def draw_impostors(
             if len(chosen) == count:
                 break
         if len(chosen) < count and len(tests) < least:
-            others = np.flatnonzero(recordings.speaker != speaker)
+            others = members[group][recordings.speaker[members[group]] != speaker]
             nearest = others[mismatch(recordings, target.test, others, tolerance).argsort(kind="stable")[:least]]
             chosen = [test for test in nearest.tolist() if test not in taken][:count]
         taken.update(chosen)
@@ -110,32 +117,64 @@ def _samples(first: Ints, second: Ints, count: int, rng: np.random.Generator) ->
         yield places
 
 
+def draw_trials(
+    recordings: Recordings,
+    targets: Sequence[Target],
+    equipment: Sequence[str],
+    count: int,
+    tolerance: float,
+    rng: np.random.Generator,
+    least: int = 0,
+    one_way: bool = False,
+) -> dict[tuple[str, str], bool]:
+    """(model, test) -> is it a target: the targets, and impostors like them, in their `equipment` too.
+
+    With `one_way`, two recordings give one trial, and not a second with the model as the test.
+    """
+    if LENGTH in equipment and (speech := recordings.covariate(LENGTH).numbers) is not None:
+        recordings = replace(recordings, seconds=np.where(speech > 0, speech, recordings.seconds))
+    groups, labels = condition_groups(recordings, equipment), dict[tuple[int, int], bool]()
+    impostors = draw_impostors(recordings, targets, count, tolerance, rng, least, groups)
+    for target, tests in zip(targets, impostors, strict=True):
+        labels[target.model, target.test] = True
+        labels |= {(target.model, test): False for test in tests if not (one_way and (test, target.model) in labels)}
+    models, tests = np.array(list(labels), int).reshape(-1, 2).T
+    kept = balanced(groups[models], groups[tests], np.fromiter(labels.values(), bool), rng)
+    names = recordings.names
+    return {(names[model], names[test]): is_target for (model, test), is_target in compress(labels.items(), kept)}
+
+
+def sorted_trials(labels: Mapping[tuple[str, str], bool]) -> Trials:
+    pairs = sorted(labels)
+    return Trials.of_pairs(pairs, np.array([labels[pair] for pair in pairs]))
+
+
 def list_cross_age_trials(
-    data: DataDir, edges: Sequence[float], per_band: int, impostors: int, age_tolerance: float, seed: int
+    data: DataDir,
+    edges: Sequence[float],
+    per_band: int,
+    impostors: int,
+    age_tolerance: float,
+    seed: int,
+    equipment: Sequence[str] = (),
 ) -> Trials:
     rng = np.random.default_rng(seed)
     labels: dict[tuple[str, str], bool] = {}
     band_targets: Counter[Band] = Counter()
-    band_impostors: Counter[Band] = Counter()
     for _, ids in sorted(_usable_utterances(data).items()):
         recordings = data.recordings.take(ids)
         targets = list(draw_targets(recordings, edges, per_band, rng))
-        for target, tests in zip(
-            targets, draw_impostors(recordings, targets, impostors, age_tolerance, rng), strict=True
-        ):
-            labels |= {(ids[target.model], ids[test]): test == target.test for test in [target.test, *tests]}
-            band_targets[target.band] += 1
-            band_impostors[target.band] += len(tests)
+        labels |= draw_trials(recordings, targets, equipment, impostors, age_tolerance, rng)
+        band_targets.update(target.band for target in targets)
     if not band_targets:
         raise DataError(f"{data.path}: no speaker has two usable utterances {edges[0]:g} or more years apart")
-    if not band_impostors.total():
+    if not (found := len(labels) - band_targets.total()):
         raise DataError(f"{data.path}: no speaker has another of the same gender and age; raise --age-tolerance")
     for band in _bands_from(edges):
-        log.info("lapses from %g years: %d targets, %d impostors", band.low, band_targets[band], band_impostors[band])
-    if shortfall := impostors * band_targets.total() - band_impostors.total():
+        log.info("lapses from %g years: %d targets", band.low, band_targets[band])
+    if shortfall := impostors * band_targets.total() - found:
         log.warning("found %d fewer impostors than asked for; a larger --age-tolerance gives more", shortfall)
-    pairs = sorted(labels)
-    return Trials.of_pairs(pairs, np.array([labels[pair] for pair in pairs]))
+    return sorted_trials(labels)
 
 
 def _usable_utterances(data: DataDir) -> dict[str, list[str]]:

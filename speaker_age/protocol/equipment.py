@@ -18,6 +18,7 @@ SCALES: dict[str, Callable[[Floats], Floats]] = {
     "spectral_holes": lambda percent: percent / 10,
     "bit_rate": lambda kilobits: np.log2(np.clip(kilobits, 1, 64)),
 }
+SLIGHT, MARKED = 1.0, 2.0  # differences on those scales. Another category is a marked one
 MEASURES = (*SCALES, "codec")
 # A user's column counts unasked only if its name ends in one of these, as recording_medium and mic_type do.
 EQUIPMENT_WORDS = {

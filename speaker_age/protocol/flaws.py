@@ -1,12 +1,15 @@
 """What makes error rates optimistic. A flaw travels with the scores, to every table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from speaker_age.arrays import Floats
 from speaker_age.protocol.auc import auc
+from speaker_age.protocol.covariate_terms import MOST_WEIGHTED_CATEGORIES
+from speaker_age.protocol.covariates import Covariate
+from speaker_age.protocol.equipment import LENGTH, MARKED, on_scale
 from speaker_age.protocol.trials import TrialFacts, Trials
 
 HARMLESS_AUC = 0.55
@@ -49,3 +52,33 @@ def label_leak(what: str, values: Floats, trials: Trials) -> list[Flaw]:
 def length_leak(trials: Trials, facts: TrialFacts) -> list[Flaw]:
     """Longer tests score higher, so this flatters a system even if it is never told the lengths."""
     return label_leak("the length of their tests", facts.duration, trials)
+
+
+def condition_leaks(trials: Trials, facts: TrialFacts, equipment: Iterable[str]) -> list[Flaw]:
+    """A system gains on such trials by evening out the conditions, though it tells people apart no better.
+
+    The targets within a session are left out, as they have one condition by nature.
+    """
+    flaws = []
+    for name in equipment:
+        if name != LENGTH or np.isnan(facts.duration).all():  # else length_leak has the tests' own lengths
+            aspects = _aspects(name, facts.covariates[name].joined())
+            leaks = (label_leak(what, np.where(facts.same_session, np.nan, values), trials) for what, values in aspects)
+            flaws += next(filter(None, leaks), [])
+    return flaws
+
+
+def _aspects(name: str, both_sides: Covariate) -> Iterator[tuple[str, Floats]]:
+    """What a covariate tells of each trial, in steps that matter: a slight but steady difference is no flaw."""
+    if not both_sides.is_known.any():
+        return
+    if (values := on_scale(name, both_sides)) is None:
+        enrolment, test = np.split(np.where(both_sides.is_known, both_sides.index, np.nan), 2)
+        for label in np.argsort(-np.bincount(both_sides.index[both_sides.is_known]))[:MOST_WEIGHTED_CATEGORIES]:
+            yield f"the {name} of their tests", np.sign(abs(test - label))
+        change = abs(test - enrolment)
+    else:
+        enrolment, test = np.split(values - np.nanmedian(values), 2)
+        yield f"the {name} of their tests", np.round(test)
+        change = abs(test - enrolment) // MARKED
+    yield f"how often the {name} changes between enrolment and test", np.sign(change)

@@ -12,6 +12,8 @@ from speaker_age.errors import DataError, examples, raise_problems
 from speaker_age.protocol.clock import Times, lapse
 from speaker_age.protocol.folds import shuffled_places
 from speaker_age.protocol.labels import DataDir, group_keys
+from speaker_age.protocol.like_conditions import balanced, condition_groups
+from speaker_age.protocol.recordings import Recordings
 from speaker_age.protocol.trials import GENDER_GROUPS
 
 LEAST_AGEING_SPEAKERS = 3  # the nested loops hold out two
@@ -76,6 +78,22 @@ class Protocol:
                 drawn = (own[index] for index in rng.choice(len(own), count + 1, replace=False))
                 others = [model for model in drawn if model != test.speaker][:count]
                 self.sampled[test.id] = [test.speaker] * (test.role == "ageing") + others
+
+    def match_conditions(self, table: Recordings, equipment: Sequence[str], seed: int) -> int:
+        """Drop non-target trials until the rest have the targets' conditions. Returns how many were dropped."""
+        rng, dropped = np.random.default_rng(seed), 0
+        for gender in sorted({first.gender for first in self.enrolments.values()}):
+            trials = self.trials(gender, "ageing", "impostor")
+            sides = [self.enrolments[model].id for model, _ in trials], [test for _, test in trials]
+            recordings = table.take(sorted({*sides[0], *sides[1]}))
+            groups = condition_groups(recordings, equipment)
+            model_group, test_group = (groups[recordings.rows(names)] for names in sides)
+            kept = balanced(model_group, test_group, np.fromiter(trials.values(), bool), rng)
+            dropped += int(np.count_nonzero(~kept))
+            self.sampled |= {test: [] for test in sides[1]}
+            for model, test in compress(trials, kept):
+                self.sampled[test].append(model)
+        return dropped
 
 
 def list_recordings(data: DataDir, frames: Sequence[int] | None) -> list[Recording]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from speaker_age.errors import DataError
 from speaker_age.protocol.bands import LAPSE_EDGES
-from speaker_age.protocol.cross_age_trials import draw_impostors, draw_targets
+from speaker_age.protocol.cross_age_trials import draw_targets, draw_trials, sorted_trials
 from speaker_age.protocol.labels import DataDir, group_keys
 from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import GENDER_GROUPS, TrialFacts, Trials
@@ -35,7 +35,7 @@ class Study:
     notes: list[Note]
 
 
-def plan_study(data: DataDir, most_trials: int, seed: int) -> Study:
+def plan_study(data: DataDir, most_trials: int, seed: int, equipment: Sequence[str] = ()) -> Study:
     """Background and cohort speakers are never tested, and those with the role impostor give no target trial."""
     data, groups, notes = _gender_groups(data)
     people = sum(map(len, groups.values()))
@@ -46,24 +46,23 @@ def plan_study(data: DataDir, most_trials: int, seed: int) -> Study:
         ids = [name for speaker in speakers for name in utterances[speaker]]
         recordings = data.recordings.take(ids)
         drawn = draw_targets(recordings, (0, *LAPSE_EDGES), per_band, rng)
-        plans.append((ids, recordings, [t for t in drawn if data.role(data.utt2spk[ids[t.model]]) == "ageing"]))
-    if not (target_count := sum(len(targets) for _, _, targets in plans)):
+        plans.append((recordings, [t for t in drawn if data.role(data.utt2spk[ids[t.model]]) == "ageing"]))
+    if not (target_count := sum(len(targets) for _, targets in plans)):
         raise DataError("nobody who can be tested has two recordings with a date or an age")
 
     labels: dict[tuple[str, str], bool] = {}
     count = max(1, most_trials // target_count - 1)
-    for ids, recordings, targets in plans:
-        impostors = draw_impostors(recordings, targets, count, AGE_TOLERANCE, rng, LEAST_IMPOSTORS)
-        for target, tests in zip(targets, impostors, strict=True):
-            model = ids[target.model]
-            labels[model, ids[target.test]] = True
-            labels |= {(model, ids[test]): False for test in tests if (ids[test], model) not in labels}
-    pairs = sorted(labels)
-    trials = Trials.of_pairs(pairs, np.array([labels[pair] for pair in pairs]))
+    for recordings, targets in plans:
+        labels |= draw_trials(recordings, targets, equipment, count, AGE_TOLERANCE, rng, LEAST_IMPOSTORS, one_way=True)
+    trials = sorted_trials(labels)
     facts = trial_facts(data, trials)
     if not (trials.labels & ~facts.same_session).any():
         raise DataError("nobody who can be tested has recordings of two sessions with a date or an age")
-    return Study(data, trials, facts, notes + _describe(data, trials, facts, utterances))
+    notes += _describe(data, trials, facts, utterances)
+    if equipment:
+        alike = f"Each impostor's test is like the target's in {', '.join(equipment)}, as far as the collection allows."
+        notes.append(Note(alike))
+    return Study(data, trials, facts, notes)
 
 
 def _gender_groups(data: DataDir) -> tuple[DataDir, dict[str, list[str]], list[Note]]:

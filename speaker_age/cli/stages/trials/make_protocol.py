@@ -7,17 +7,21 @@ has the cohort's trials too. Tests are shortened until targets and impostors hav
 headline.trials add the ageing speakers as each other's impostors.
 
 Without --feats, only the ages are needed: a speaker without a role is ageing, and where a gender has fewer than
-two impostors, its ageing speakers are tested against each other.
+two impostors, its ageing speakers are tested against each other. Non-target trials are then dropped until the rest
+have the targets' equipment. With --feats every model is scored against every test, as in the paper, and the report
+says if the conditions differ.
 
 Example: make-protocol --feats feats.h5 data/all data/protocol
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from speaker_age.cli.equipment import equipment_options, read_equipment
 from speaker_age.cli.options import POSITIVE, count_option, flag, path_option, paths, seed_option
 from speaker_age.cli.outputs import refuse_own_input
 from speaker_age.cli.stage import UpToDate, stage
@@ -39,6 +43,7 @@ from speaker_age.protocol.longitudinal import Lengths, list_recordings, plan_pro
 @count_option("--max-segments", 3, "The most pieces of a test.")
 @flag("--mutual", "The ageing speakers are each other's impostors in every list, beside any others.")
 @count_option("--max-trials", 250_000, "Without --feats, sample the non-target trials where they are more than this.")
+@equipment_options
 @seed_option
 def command(
     data_path: Path,
@@ -49,9 +54,13 @@ def command(
     mutual: bool,
     max_trials: int,
     seed: int,
+    quality: Sequence[Path],
+    adjust_for: Sequence[str] | None,
     **seconds: float,
 ) -> None:
     refuse_own_input(protocol_path)
+    if feats and (quality or adjust_for):
+        raise click.UsageError("--quality and --adjust-for go without --feats, whose trials are the paper's")
     data, features = read_data_dir(data_path), Features(feats) if feats else None
     data = replace(data.subset(sorted(data.utt2spk.keys() - (features.skipped if features else {}).keys())), utt2dur={})
     if embeddings:
@@ -69,6 +78,10 @@ def command(
         protocol.sample(max_trials, seed)
     if protocol.sampled:
         log.warning("the non-target trials are a sample, of about %d: --max-trials sets its size", max_trials)
+    equipment = read_equipment(data, quality, adjust_for)
+    if equipment.names and not features:
+        dropped = protocol.match_conditions(equipment.data.recordings, equipment.names, seed)
+        log.info("dropped %d non-target trials to match the targets' %s", dropped, ", ".join(equipment.names))
     if short := protocol.too_short:
         log.warning("%d recording(s) leave under %g s of speech for a test: %s", len(short), piece, examples(short, 10))
     if protocol.untested:

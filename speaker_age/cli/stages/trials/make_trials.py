@@ -1,7 +1,8 @@
-"""List cross-age trials by lapse band, with impostors matched in gender and age.
+"""List cross-age trials by lapse band, with impostors matched in gender, age and equipment.
 
 A target trial pairs two utterances of one speaker, and the earlier one is the model. Its impostors are as old as
-the speaker is in the test, so that age alone tells nothing.
+the speaker is in the test, so that age alone tells nothing, and their recordings are of the test's length and
+conditions, as far as those are known.
 
 Example: make-trials --lapse-bands 5,10,20 data/eval trials
 
@@ -14,6 +15,7 @@ from typing import Any
 
 import click
 
+from speaker_age.cli.equipment import equipment_options, read_equipment
 from speaker_age.cli.options import Number, count_option, paths, seed_option
 from speaker_age.cli.outputs import write_text
 from speaker_age.cli.stage import stage
@@ -40,9 +42,11 @@ from speaker_age.protocol.cross_age_trials import list_cross_age_trials
 )
 @count_option("--impostors", 5, "Impostor trials per target trial.")
 @click.option("--age-tolerance", type=Number(0), default=5.0, help="Years between an impostor's age and the target's.")
+@equipment_options
 @seed_option
 def command(data_path: Path, trials_path: Path, **options: Any) -> None:
     refuse_repeats_in(data := read_data_dir(data_path))
-    trials = list_cross_age_trials(data, **options)
+    equipment = read_equipment(data, options.pop("quality"), options.pop("adjust_for"))
+    trials = list_cross_age_trials(equipment.data, equipment=equipment.names, **options)
     write_text(trials_path, format_trials(trials))
     log.info("wrote %d trials", len(trials))

@@ -1,0 +1,93 @@
+"""Groups of recordings that were made alike, so that a target trial's impostors can come from its own test's group."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.protocol.equipment import LENGTH, MARKED, SLIGHT, on_scale
+from speaker_age.protocol.folds import group_rows
+from speaker_age.protocol.recordings import Recordings
+
+LEAST_SPEAKERS = 3  # of a group, so that each has the impostors of two others
+ROOMY = 50  # recordings: a group of so many has impostors of most ages, and is worth making for a slight difference
+SCARCE_SHARE = 0.1  # of the targets, which may have fewer impostors than the rest
+LEAST_IMPOSTORS = 3  # for each target, that balancing leaves
+
+
+def condition_groups(recordings: Recordings, equipment: Sequence[str]) -> Ints:
+    """Each recording's group. A collection whose conditions are uniform is one group.
+
+    The recordings are parted by each category, and then split again and again at the largest difference in a number.
+    Lengths are left out, since impostors are matched in length one by one.
+    """
+    groups, columns = [np.arange(len(recordings))], []
+    for name in (name for name in equipment if name != LENGTH):
+        covariate = recordings.covariate(name)
+        if (values := on_scale(name, covariate)) is None:
+            groups = [part for rows in groups for part in _by_category(rows, covariate.index + 1, recordings.speaker)]
+        elif covariate.is_known.any():
+            columns.append(np.where(covariate.is_known, values, np.nanmedian(values)))
+    found, count = np.zeros(len(recordings), np.int32), 0
+    while groups:
+        rows = groups.pop()
+        splits = (best_split(rows, values, recordings.speaker) for values in columns)
+        if parts := max(splits, key=lambda split: split[0], default=(0, []))[1]:
+            groups += parts
+        else:
+            found[rows], count = count, count + 1
+    return found
+
+
+def _has_speakers(rows: Ints, speaker: Ints) -> bool:
+    return len(np.unique(speaker[rows])) >= LEAST_SPEAKERS
+
+
+def _by_category(rows: Ints, category: Ints, speaker: Ints) -> list[Ints]:
+    """The categories of too few speakers are joined, and join the rarest other one if they are still too few."""
+    parts, scraps = list[Ints](), [rows[:0]]
+    for members in sorted(group_rows(category[rows]), key=len):
+        (parts if _has_speakers(rows[members], speaker) else scraps).append(rows[members])
+    rare = np.concatenate(scraps)
+    if parts and not _has_speakers(rare, speaker):
+        return [np.append(rare, parts[0]), *parts[1:]]
+    return [rare, *parts]
+
+
+def best_split(rows: Ints, values: Floats, speaker: Ints) -> tuple[float, list[Ints]]:
+    """The sum of squares that the best cut explains, and its two sides; no sides if the cut is not worth making."""
+    if len(rows) < 2 * LEAST_SPEAKERS:
+        return 0, []
+    rows = rows[values[rows].argsort(kind="stable")]
+    below, sums = np.arange(1, len(rows)), np.cumsum(values[rows])
+    above = len(rows) - below
+    gaps = (sums[-1] - sums[:-1]) / above - sums[:-1] / below  # between the two sides' means
+    is_worthwhile = (gaps >= MARKED) | (gaps >= SLIGHT) & (np.minimum(below, above) >= ROOMY)
+    # Within each side's first few speakers no cut is possible, so one person's odd recordings hide no other cut.
+    is_possible = (below >= _rows_for_speakers(speaker[rows])) & (above >= _rows_for_speakers(speaker[rows[::-1]]))
+    explained = gaps**2 * below * above / len(rows) * (is_possible & (np.diff(values[rows]) > 0))
+    cut = int(explained.argmax())
+    return (explained[cut], np.split(rows, [cut + 1])) if explained[cut] and is_worthwhile[cut] else (0, [])
+
+
+def _rows_for_speakers(speaker: Ints) -> int:
+    """How many of the first rows it takes to have LEAST_SPEAKERS."""
+    firsts = np.sort(np.unique(speaker, return_index=True)[1])
+    return int(firsts[LEAST_SPEAKERS - 1]) + 1 if len(firsts) >= LEAST_SPEAKERS else len(speaker)
+
+
+def balanced(model_group: Ints, test_group: Ints, is_target: Bools, rng: np.random.Generator) -> Bools:
+    """Which of N trials to keep, so that every pair of groups has about as many impostors for each of its targets.
+
+    Otherwise a common condition, which has more recordings to draw on, would have more than its share of impostors.
+    """
+    cell = np.unique(model_group.astype(np.int64) << 32 | test_group, return_inverse=True)[1]
+    if not cell.any() or not is_target.any():
+        return np.ones(len(cell), bool)
+    targets, impostors = np.bincount(cell, is_target), np.bincount(cell, ~is_target)
+    scarce = np.quantile(impostors[cell[is_target]] / targets[cell[is_target]], SCARCE_SHARE)
+    quota, kept = np.ceil(max(scarce, LEAST_IMPOSTORS) * targets).astype(int), is_target.copy()
+    others = rng.permutation(np.flatnonzero(~is_target))
+    for members in group_rows(cell[others]):
+        kept[others[members[: quota[cell[others[members[0]]]]]]] = True
+    return kept
