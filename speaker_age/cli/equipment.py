@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
-from speaker_age.cli.options import path_option, together
+from speaker_age.cli.options import flag, path_option, together
 from speaker_age.errors import blame
 from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.kinds.quality import with_measures
@@ -25,6 +25,10 @@ equipment_options = together(
         help="The columns or measures that describe the equipment, or none.  [default: the measures of --quality, and "
         "columns with names such as medium, microphone or room]",
     ),
+)
+channel_control_options = together(
+    flag("--channel-only", "The control: take the ageing out of the differences, and keep the changes of equipment."),
+    equipment_options,
 )
 
 
@@ -49,3 +53,13 @@ def read_equipment(data: DataDir, quality: Sequence[Path], adjust_for: Sequence[
         for name in set(names).difference(data.covariates):
             data.recordings.covariate(name)  # which refuses it, and lists those that there are
     return Equipment(data, names, inputs)
+
+
+def read_control_equipment(data: DataDir, options: dict[str, Any]) -> Equipment:
+    """For a stage with channel_control_options. It takes those that only the control reads out of `options`."""
+    given = options.pop("quality"), options.pop("adjust_for")
+    if any(given) and not options["channel_only"]:
+        raise click.UsageError("--quality and --adjust-for go with --channel-only")
+    if options["channel_only"] and (options["same_age"] or options.get("method", "ageing") != "ageing"):
+        raise click.UsageError("--channel-only goes with neither --same-age nor another --method")
+    return read_equipment(data, *given)

@@ -28,13 +28,8 @@ def mean_over_speakers(values: Floats, owners: Ints) -> tuple[float, float]:
     return total, float(influence @ influence) * speakers / (speakers - 1) if speakers > 1 else np.inf
 
 
-def shown_gain(savings: Floats, owners: Ints) -> float:
-    """The mean of the trials' savings in loss, or 0 unless it lies STANDARD_ERRORS above 0."""
-    gain, variance = mean_over_speakers(savings, owners)
-    return gain if gain > STANDARD_ERRORS * np.sqrt(variance) else 0.0
-
-
 def worthwhile_gain(plain: Floats, losses: Floats, owners: Ints) -> float:
     """How much lower the trials' `losses` are than the `plain` system's; 0 unless the gain is both sure and large."""
-    gain = shown_gain(plain - losses, owners)
-    return gain if gain > LEAST_GAIN * mean_over_speakers(plain, owners)[0] else 0.0
+    gain, variance = mean_over_speakers(plain - losses, owners)
+    is_sure = gain > STANDARD_ERRORS * np.sqrt(variance)
+    return gain if is_sure and gain > LEAST_GAIN * mean_over_speakers(plain, owners)[0] else 0.0

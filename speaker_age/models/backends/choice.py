@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.decision.gains import log_losses, mean_over_speakers, shown_gain
+from speaker_age.decision.gains import log_losses, worthwhile_gain
 from speaker_age.decision.linear import fit_rule, logistic
 from speaker_age.models.backends.backend import Backend, Choices, Compensation
 from speaker_age.models.backends.scoring import EmbeddingScorer
@@ -20,7 +20,6 @@ from speaker_age.parallel import thread_map
 from speaker_age.protocol.folds import Folds, group_rows
 
 LEAST_SPEAKERS = 5  # with target trials: fewer give no standard error worth the name
-LEAST_GAIN = 0.05  # of the plainest option's Cllr
 INNER_FOLDS = 4
 MOST_NONTARGETS = 2500  # of a fold
 PENALTY = 1e-4  # keeps the calibration's slope finite where no trial is wrong
@@ -122,9 +121,7 @@ def _best_option(scores: Floats, owners: Ints) -> int:
     """Of those whose `scores[options, trials]` show a gain over the first's, the one with the least Cllr; else 0."""
     is_target = owners[0] == owners[1]
     losses = np.array([_losses(own, is_target) for own in scores])
-    gains = np.array([shown_gain(losses[0] - own, owners) for own in losses])
-    plain, _ = mean_over_speakers(losses[0], owners)
-    return int(np.where(gains > LEAST_GAIN * plain, gains, 0).argmax())
+    return int(np.argmax([worthwhile_gain(losses[0], own, owners) for own in losses]))
 
 
 def _losses(scores: Floats, is_target: Bools) -> Floats:

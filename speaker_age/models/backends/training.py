@@ -1,7 +1,7 @@
 """Training a back end from labelled vectors."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
 
@@ -15,6 +15,7 @@ from speaker_age.models.backends.choice import LEAST_SPEAKERS, Panel, Verdict, c
 from speaker_age.models.backends.plda import Plda, estimate_covariances
 from speaker_age.models.backends.transform import CentreParts, Lda, TooFewSpeakers, Transform, Whitening
 from speaker_age.models.factors.eigenageing import Differences
+from speaker_age.protocol.channel_control import Read, channel_control
 from speaker_age.protocol.folds import shuffled_places
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.selection import ANY_AGE, NoAgeingPairs, Selection, select_chains, spread_sessions
@@ -27,8 +28,6 @@ LDA_DIM = 150
 MOST_COHORT = 1000
 MOST_HELD_OUT_ALONE, FOLDS_OF_MANY = 30, 16  # trials among them train a back end for each pair of folds
 PANEL_SPEAKERS, PANEL_IMPOSTORS, PANEL_RECORDINGS, MOST_SESSIONS = 500, 200, 2000, 12
-
-Read = Callable[[Sequence[str]], Floats]  # the vectors of some utterances
 
 
 class NoVariation(DataError):
@@ -48,6 +47,8 @@ class BackendSettings:
     centre: bool = True
     leave_one_out: bool = False
     seed: int = 0
+    channel_only: bool = False  # the control of the method "ageing"
+    equipment: Sequence[str] = ()  # the covariates that the control goes by
 
     def options(self) -> list[Compensation]:
         """The plainest first."""
@@ -112,8 +113,10 @@ def _train_parts(
     trained: dict[str, list[str]] = {}
     whitening = lda = plda = parts = normaliser = None
     if settings.method == "ageing":
-        trained = select_chains(data, settings.selection)
-        whitening = ageing_whitening([read(names) for names in trained.values()])
+        trained, read_chain = select_chains(data, settings.selection), read
+        if settings.channel_only:
+            trained, read_chain = channel_control(data, trained, read, settings.equipment)
+        whitening = ageing_whitening([read_chain(names) for names in trained.values()])
     elif settings.method == "lda":
         trained = data.spk2utt("ageing", "background", "cohort")
         each = ((read(names), settings.leave_one_out or speaker in panel) for speaker, names in trained.items())

@@ -10,6 +10,9 @@ otherwise all speakers do. --leave-one-out holds a trial's speakers out of those
 
 Example: train-backend --leave-one-out --try-snorm embeddings.h5 data/train backend.h5
 
+Those differences hold changes of equipment too. A gain is ageing compensation only if it beats the back end of
+--channel-only, which learns the same changes without the ageing. Give that control --quality, if there is audio.
+
 To choose, up to 500 speakers give one recording from each of up to 12 sessions, and up to 200 others give one. They
 form about four folds, each of one gender. The strengths tried are 0, 0.1, 0.3, 1 and 3, and for PLDA also 10 and 100.
 The cosine stays if under five speakers have two sessions, or none gives an ageing difference.
@@ -25,6 +28,7 @@ from typing import Any
 
 import click
 
+from speaker_age.cli.equipment import channel_control_options, read_control_equipment
 from speaker_age.cli.options import (
     Number,
     choice_option,
@@ -61,14 +65,16 @@ from speaker_age.protocol.selection import ANY_AGE, Selection
 )
 @leave_one_out_option
 @selection_options(ANY_AGE)
+@channel_control_options
 @seed_option
 def command(embeddings_path: Path, data_path: Path, backend_path: Path, **options: Any) -> None:
     embeddings, data = Embeddings(embeddings_path), read_data_dir(data_path)
-    output = plan_archive(backend_path, "backend", {"embeddings": embeddings.archive, "data": data})
+    data, equipment, qualities = read_control_equipment(data, options)
+    output = plan_archive(backend_path, "backend", {"embeddings": embeddings.archive, "data": data, **qualities})
 
     if not options.pop("try_snorm"):
         options["snorm"] = bool(options["snorm"])
-    settings = BackendSettings(selection=take(Selection, options), **options)
+    settings = BackendSettings(selection=take(Selection, options), equipment=equipment, **options)
     with blame(embeddings_path):
         backend, speakers = train_backend(
             embeddings.usable(data), lambda names: embeddings.vectors[embeddings.rows(names, data_path)], settings
