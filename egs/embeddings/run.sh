@@ -27,7 +27,7 @@ set -euo pipefail
 . "$steps/lib/manifest.sh"
 
 presets=("$conf/embeddings.toml" "$conf/rows-embeddings.toml")
-systems=(cosine lda ea ea-same-age best tracked metadata-only)
+systems=(cosine lda ea ea-channel ea-same-age best tracked metadata-only)
 embeddings='' manifest='' trials='' utt2age='' train_embeddings='' train_utt2age='' utt2spk='' spk2gender=''
 ids='' train_ids='' min_gap='' by=()
 options+=(min_gap by) required_options=(embeddings)
@@ -43,20 +43,23 @@ if [[ $manifest ]]; then
   by_mode=(--enrolments "$test/model2utt" --control-features "lapse,age")
 else
   [[ $trials && $utt2age ]] || usage_error "give --manifest, or --trials and --utt2age"
-  [[ -z ${column[*]}$date_order${by[*]} ]] || usage_error "--column, --date-order and --by go with --manifest"
+  [[ -z ${column[*]}$date_order$adjust_for${by[*]} ]] ||
+    usage_error "--column, --date-order, --adjust-for and --by go with --manifest"
   test=$work/test train=$work/train
   by_mode=(--control-features lapse)
   [[ ${train_embeddings:-$embeddings} == "$embeddings" ]] || train_vectors=$work/train-embeddings.h5
 fi
 
+equipment=(${adjust_for:+--adjust-for "$adjust_for"})
 reads=(--vectors "embeddings=$embeddings" --vectors "train_embeddings=$train_embeddings")
 for name in ids train_ids manifest trials utt2age train_utt2age utt2spk spk2gender; do reads+=(--reads "$name=${!name}"); done
 
-if step 1 "Embeddings, labels and trials" "${reads[@]}" --option "column=${column[*]}" --option "date_order=$date_order"; then
+if step 1 "Embeddings, labels and trials" "${reads[@]}" --option "column=${column[*]}" --option "date_order=$date_order" \
+  --option "adjust_for=$adjust_for"; then
   if [[ $manifest ]]; then
     run_here prepare-data --no-audio "${column[@]/#/--column=}" ${date_order:+--date-order "$date_order"} "$manifest" "$work/data"
     from_callers_folder run_here import-embeddings --data "$work/data" ${ids:+--ids "$ids"} "$embeddings" "$vectors"
-    run_job protocol make-protocol --mutual --embeddings "$vectors" "$work/data" "$test"
+    run_job protocol make-protocol --mutual --embeddings "$vectors" "${equipment[@]}" "$work/data" "$test"
   else
     from_callers_folder run_here import-embeddings ${ids:+--ids "$ids"} "$embeddings" "$vectors"
     if [[ $train_vectors != "$vectors" ]]; then
@@ -69,9 +72,10 @@ fi
 
 if step 2 "Back ends, scores and decisions" --option "min_gap=$min_gap"; then
   run_script "$steps/compare_back_ends.sh" --train-vectors "$train_vectors" --train-data "$train" --vectors "$vectors" \
-    --data "$test" "${by_mode[@]}" -- ${min_gap:+--min-gap "$min_gap"}
+    --data "$test" "${by_mode[@]}" "${equipment[@]}" -- ${min_gap:+--min-gap "$min_gap"}
 fi
 
 if step 3 "Report"; then
-  run_script "$steps/report_back_ends.sh" --data "$test" -- --title "Ageing compensation of embeddings" "${by[@]/#/--by=}"
+  run_script "$steps/report_back_ends.sh" --data "$test" -- --title "Compensation of embeddings" "${equipment[@]}" \
+    "${by[@]/#/--by=}"
 fi

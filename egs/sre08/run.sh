@@ -73,7 +73,9 @@ for group in "${groups[@]}"; do own_features+=(--replaceable "$group/feats" --us
 if step 2 "Features" "${own_features[@]}"; then
   reading=()
   if $skip_bad; then reading=(--skip-bad); fi
-  extract_features() { run_shards "$1-feats" extract-feats "${reading[@]}" "$work/data/$1/all" "$work/$1/feats"; }
+  extract_features() {
+    run_shards "$1-feats" extract-feats "${reading[@]}" --quality "$work/$1/quality" "$work/data/$1/all" "$work/$1/feats"
+  }
   for_each extract_features "${groups[@]}"
 fi
 

@@ -2,23 +2,24 @@
 usage="The rows of egs/embeddings and egs/voxceleb: the cosine, LDA, ageing compensation, tracking and the controls.
 
 Usage: compare_back_ends.sh --train-vectors FILE --train-data DIR --vectors FILE --data DIR --control-features LIST
-         [--enrolments MODEL2UTT] [-- options of train-backend]
+         [--enrolments MODEL2UTT] [--quality FILE] [--adjust-for NAME,...] [-- options of train-backend]
 
---data holds the trials. --control-features are those of stack-classify, for the control that hears no voice."
+--data holds the trials. --control-features are those of stack-classify, for the control that hears no voice.
+--quality and --adjust-for describe the equipment, for the control that learns the channel alone."
 
 set -euo pipefail
 . ./path.sh
 . "$steps/recipe.sh"
 
-train_vectors='' train_data='' vectors='' data='' control_features='' enrolments=''
-options=(control_features) path_options=(train_vectors train_data vectors data enrolments)
+train_vectors='' train_data='' vectors='' data='' control_features='' enrolments='' quality='' adjust_for=''
+options=(control_features adjust_for) path_options=(train_vectors train_data vectors data enrolments quality)
 required_options=(train_vectors train_data vectors data control_features)
 parse_script_options "$@"
 
 trial_options=(--trials "$data/trials" ${enrolments:+--enrolments "$enrolments"})
 inputs=(--train-vectors "$train_vectors" --train-data "$train_data" --enrol-vectors "$vectors" --test-vectors "$vectors"
   "${trial_options[@]}")
-training=("${after_dashes[@]}")
+training=("${after_dashes[@]}") equipment=(${quality:+--quality "$quality"} ${adjust_for:+--adjust-for "$adjust_for"})
 if [[ $train_data == "$data" ]] || holds shared-speakers "$train_data" "$data"; then training+=(--leave-one-out); fi
 if holds dated-targets "$data"; then best_decision=calibrated; else best_decision=blind; fi
 
@@ -30,9 +31,11 @@ side_by_side \
   run_script "$steps/embedding_system.sh" --name cosine --decision threshold "${inputs[@]}" -- "${training[@]}" --method cosine --and \
   run_script "$steps/embedding_system.sh" --name lda --decision threshold "${inputs[@]}" -- "${training[@]}" --method lda --and \
   same_age_control --and \
+  run_script "$steps/embedding_system.sh" --name ea-channel --decision threshold "${inputs[@]}" \
+  -- "${training[@]}" --channel-only "${equipment[@]}" --and \
   run_script "$steps/embedding_system.sh" --name ea --decision threshold "${inputs[@]}" -- "${training[@]}" --and \
   run_script "$steps/embedding_system.sh" --name best --decision "$best_decision" --preset "$conf/best.toml" "${inputs[@]}" \
-  -- "${training[@]}"
+  ${quality:+--quality "$quality"} -- "${training[@]}"
 
 if [[ $best_decision == calibrated ]]; then
   run_job metadata-only stack-classify --features "$control_features" --impostor-lapses genuine \

@@ -2,10 +2,11 @@
 usage="A system on embeddings of any kind: train a back end, score the trials, and decide them.
 
 Usage: embedding_system.sh --name NAME --decision HOW --train-vectors FILE --train-data DIR --enrol-vectors FILE
-         --test-vectors FILE --trials FILE [--enrolments MODEL2UTT] [-- options of train-backend]
+         --test-vectors FILE --trials FILE [--enrolments MODEL2UTT] [--quality FILE] [-- options of train-backend]
 
 It writes WORK/backends/NAME.h5 and WORK/scores/NAME.h5, and adds the row NAME to the report. The trials lie in their
-data directory. Without --enrolments, the models are utterances. HOW is one of:
+data directory. Without --enrolments, the models are utterances. The measures of --quality can be terms of the
+calibration, where --config names them. HOW is one of:
   none          the scores as they are
   threshold     a threshold that is set on other speakers' trials
   calibrated    a likelihood ratio from the score and the preset's terms, with the back end cross-validated too
@@ -15,10 +16,10 @@ set -euo pipefail
 . ./path.sh
 . "$steps/recipe.sh"
 
-name='' decision='' train_vectors='' train_data='' enrol_vectors='' test_vectors='' trials='' enrolments=''
+name='' decision='' train_vectors='' train_data='' enrol_vectors='' test_vectors='' trials='' enrolments='' quality=''
 options=(name decision) path_options=(train_vectors train_data enrol_vectors test_vectors trials)
 required_options=("${options[@]}" "${path_options[@]}")
-path_options+=(enrolments)
+path_options+=(enrolments quality)
 parse_script_options "$@"
 [[ $decision =~ ^(none|threshold|calibrated|blind)$ ]] ||
   usage_error "--decision is none, threshold, calibrated or blind, not '$decision'"
@@ -33,7 +34,7 @@ case $decision in
     run_job "$name-score" score-embeddings --data "$data" "${scoring[@]}" "$raw"
     run_job "$name" set-thresholds "$raw" "$trials" "$data" "$scores"
     ;;
-  calibrated) run_job "$name" cross-validate "${scoring[@]}" "$data" "$scores" ;;
+  calibrated) run_job "$name" cross-validate ${quality:+--quality "$quality"} "${scoring[@]}" "$data" "$scores" ;;
   blind) run_job "$name" cross-validate --terms none "${scoring[@]}" "$data" "$scores" ;;
 esac
 register_system "$name" "$scores" "$trials"

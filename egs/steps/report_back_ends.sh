@@ -12,7 +12,7 @@ path_options=(data) required_options=(data)
 parse_script_options "$@"
 
 about=()
-for name in cosine lda ea-same-age ea best; do
+for name in cosine lda ea-same-age ea-channel ea best; do
   if is_system "$name"; then about+=(--plot "$name" --settings "$work/backends/$name.h5"); fi
 done
 is_system ea-same-age || about+=(--note "No ea-same-age: too few speakers have two recordings of one age.")

@@ -15,6 +15,7 @@ about=()
 for name in "${group[@]}"; do
   about+=(--age-pool "Pool for v ($name)=$work/data/$name/voices")   # Figure 3
   about+=(--age-pool "Pool for d ($name)=$work/data/$name/residual") # Figure 4
+  if may_exist "$work/$name/quality"; then about+=(--quality "$work/$name/quality"); fi # not with the user's own features
   for archive in feats ubm.h5 channels.h5 voices/age-eigenvoice.h5 scores/map extractor.h5 backends/ivector-plda.h5; do
     about+=(--settings "$work/$name/$archive")
   done

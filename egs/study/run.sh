@@ -9,9 +9,10 @@ Usage: run.sh --manifest FILE [options]
   --channel N|A|B|mix   the channel of recordings whose row chooses none
   --skip-bad            go on without recordings that cannot be used, and name them
   --anonymise           replace people's names by codes in the report; the key is codes.csv
-  --by NAME             split the errors by this column of the manifest, such as medium; repeatable
+  --by NAME             split the errors by this column of the manifest, such as medium, or by a measure, such as snr;
+                        repeatable
 
-Steps: 1 checks, 2 embeddings and trials, 3 scores, decisions and system.h5, 4 report."
+Steps: 1 checks, 2 embeddings, quality and trials, 3 scores, decisions and system.h5, 4 report."
 
 set -euo pipefail
 . "$(dirname "$0")/path.sh"
@@ -20,13 +21,14 @@ set -euo pipefail
 . "$steps/lib/manifest.sh"
 
 presets=("$conf/embeddings.toml" "$conf/study.toml" "$conf/rows-embeddings.toml")
-systems=(cosine ea best tracked metadata-only)
+systems=(cosine ea ea-channel best tracked metadata-only)
 manifest='' channel='' skip_bad=false anonymise=false by=()
 options+=(model front_end channel skip_bad anonymise by) path_options=(manifest) required_options=(manifest)
 parse_options "$@"
 model=${model:-$(setting campplus extract-embeddings.model)}
 
-data=$work/data vectors=$work/embeddings study=$work/study audio=(${channel:+--channel "$channel"})
+data=$work/data vectors=$work/embeddings quality=$work/quality study=$work/study
+audio=(${channel:+--channel "$channel"}) equipment=(--quality "$quality" ${adjust_for:+--adjust-for "$adjust_for"})
 
 if step 1 "Checks of the manifest, the people, the audio and the model" --reads "manifest=$manifest" \
   --recordings "audio=$data" --option "column=${column[*]}" --option "date_order=$date_order"; then
@@ -37,12 +39,12 @@ if step 1 "Checks of the manifest, the people, the audio and the model" --reads 
 fi
 if will_run 1 3; then locate_model; fi
 
-if step 2 "Embeddings and trials" --option "model=$model" --reads "model_file=$(model_file)" \
-  --option "front_end=$front_end" --option "channel=$channel"; then
+if step 2 "Embeddings, quality and trials" --option "model=$model" --reads "model_file=$(model_file)" \
+  --option "front_end=$front_end" --option "channel=$channel" --option "adjust_for=$adjust_for"; then
   if $skip_bad; then audio+=(--skip-bad); fi
   run_shards embeddings extract-embeddings --model "$model_path" ${front_end:+--front-end "$front_end"} "${audio[@]}" \
-    "$data" "$vectors"
-  run_job trials make-study --embeddings "$vectors" "$data" "$study"
+    --quality "$quality" "$data" "$vectors"
+  run_job trials make-study --embeddings "$vectors" "${equipment[@]}" "$data" "$study"
 fi
 
 if step 3 "Scores, decisions and system.h5"; then
@@ -52,8 +54,10 @@ if step 3 "Scores, decisions and system.h5"; then
     side_by_side \
       run_script "$steps/embedding_system.sh" --name cosine --decision threshold "${inputs[@]}" -- --leave-one-out --method cosine --and \
       run_script "$steps/embedding_system.sh" --name ea --decision threshold "${inputs[@]}" -- --leave-one-out --and \
+      run_script "$steps/embedding_system.sh" --name ea-channel --decision threshold "${inputs[@]}" \
+      -- --leave-one-out --channel-only "${equipment[@]}" --and \
       run_script "$steps/embedding_system.sh" --name best --decision calibrated --preset "$conf/best.toml" "${inputs[@]}" \
-      -- --leave-one-out
+      --quality "$quality" -- --leave-one-out
     side_by_side \
       run_job metadata-only stack-classify --features lapse,duration --impostor-lapses genuine \
       "$work/scores/cosine.h5" "$study/trials" "$study" "$work/scores/metadata-only.h5" --and \
@@ -68,10 +72,10 @@ if step 3 "Scores, decisions and system.h5"; then
 fi
 
 if step 4 "Report"; then
-  about=(--settings "$vectors" "${by[@]/#/--by=}") has_decisions=false
+  about=(--settings "$vectors" --far "$(setting auto report.far)" "${equipment[@]}" "${by[@]/#/--by=}") has_decisions=false
   if $anonymise; then about+=(--anonymise); fi
   [[ ! -f $study/notes ]] || while IFS= read -r note; do about+=(--note "$note"); done < "$study/notes"
-  for name in cosine ea best; do
+  for name in cosine ea ea-channel best; do
     if is_system "$name"; then about+=(--plot "$name" --settings "$work/backends/$name.h5"); fi
   done
   if is_system best; then has_decisions=true; fi

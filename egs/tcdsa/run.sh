@@ -21,9 +21,9 @@ parse_options "$@"
 [[ $model || -z $front_end ]] || usage_error "--front-end goes with --model"
 if [[ $model ]] && will_run 5 6; then locate_model; fi # now, and not after hours of other work
 
-data=$work/data protocol=$work/protocol scores=$work/scores
+data=$work/data protocol=$work/protocol quality=$work/quality scores=$work/scores
 paper=$work/paper best=$work/best neural=$work/neural # a folder for each front end
-audio=(${channel:+--channel "$channel"})
+audio=(${channel:+--channel "$channel"}) equipment=(--quality "$quality" ${adjust_for:+--adjust-for "$adjust_for"})
 
 if step 1 "Data and features" --reads "manifest=$manifest" --recordings "audio=$data" --option "channel=$channel" \
   --option "column=${column[*]}" --option "date_order=$date_order"; then
@@ -37,7 +37,7 @@ if step 1 "Data and features" --reads "manifest=$manifest" --recordings "audio=$
     [[ $ceps == "$(config=() && setting '' extract-feats.num-ceps)" ]] || best_front_end+=(--num-ceps "$ceps")
   fi
   side_by_side \
-    run_shards paper-feats extract-feats "${reading[@]}" "$data" "$paper/feats" --and \
+    run_shards paper-feats extract-feats "${reading[@]}" --quality "$quality" "$data" "$paper/feats" --and \
     run_shards best-feats extract-feats "${best_front_end[@]}" "${reading[@]}" "$data" "$best/feats"
 fi
 
@@ -68,7 +68,7 @@ done
 if may_exist "$protocol/utt2control"; then has_controls=true; fi
 if will_run 3 7 && ((${#genders[@]} == 0)); then die "$protocol holds no trials; run steps 1 and 2 first"; fi
 
-if step 3 "The paper's models, for each gender"; then
+if step 3 "The paper's models, for each gender" --option "adjust_for=$adjust_for"; then
   train_models() {
     local gender=$1 dir=$paper/$1
     run_job "$gender-ubm" train-ubm --utts "$protocol/$gender.background" "$paper/feats" "$dir/ubm.h5"
@@ -77,10 +77,13 @@ if step 3 "The paper's models, for each gender"; then
     run_job "$gender-enrol-stats" acc-stats --utts "$protocol/$gender.enrol" "$dir/ubm.h5" "$paper/enrol.h5" "$dir/enrol-stats.h5"
     run_job "$gender-enroll" enroll "$dir/ubm.h5" "$dir/enrol-stats.h5" "$protocol/$gender.model2utt" "$dir/models.h5"
 
-    # The ageing subspace (section 3.1), once without each speaker; and its control, from recordings of one age.
+    # The ageing subspace (section 3.1), once without each speaker; and its controls, from the changes of
+    # channel alone, and from recordings of one age.
     run_shards "$gender-stats" acc-stats --utts "$protocol/$gender.ageing" "$dir/ubm.h5" "$paper/feats" "$dir/stats"
     run_job "$gender-subspace" train-ageing-subspace --preset "$conf/eigenageing.toml" --leave-one-out \
       --gender "${gender:0:1}" "$dir/ubm.h5" "$dir/stats" "$protocol" "$dir/ageing.h5"
+    run_job "$gender-subspace-channel" train-ageing-subspace --preset "$conf/eigenageing.toml" --leave-one-out --channel-only \
+      "${equipment[@]}" --gender "${gender:0:1}" "$dir/ubm.h5" "$dir/stats" "$protocol" "$dir/channel.h5"
     if $has_controls; then
       run_job "$gender-subspace-same-age" train-ageing-subspace --preset "$conf/eigenageing.toml" --leave-one-out --same-age \
         --gender "${gender:0:1}" "$dir/ubm.h5" "$dir/stats" "$protocol" "$dir/same-age.h5"
@@ -102,6 +105,8 @@ if step 4 "The paper's systems: scores, Z-norm, thresholds and the stacked class
       "$dir/ubm.h5" "$dir/models.h5" "$paper/tests.h5" "$protocol/$gender.trials" "$dir/ea-paper"
     run_shards "$gender-score-ea" adapt-score --subspace "$dir/ageing.h5" --background adapted \
       "$dir/ubm.h5" "$dir/models.h5" "$paper/tests.h5" "$protocol/$gender.trials" "$dir/ea"
+    run_shards "$gender-score-ea-channel" adapt-score --subspace "$dir/channel.h5" --background adapted \
+      "$dir/ubm.h5" "$dir/models.h5" "$paper/tests.h5" "$protocol/$gender.trials" "$dir/ea-channel"
     if $has_controls; then
       run_shards "$gender-score-ea-same-age" adapt-score --subspace "$dir/same-age.h5" --background adapted \
         "$dir/ubm.h5" "$dir/models.h5" "$paper/tests.h5" "$protocol/$gender.trials" "$dir/ea-same-age"
@@ -117,7 +122,7 @@ if step 4 "The paper's systems: scores, Z-norm, thresholds and the stacked class
     run_job "$name" set-thresholds "$paper/$name-z.h5" "$protocol/trials" "$protocol" "$scores/$name.h5"
     register_system "$name" "$scores/$name.h5"
   }
-  gmm_systems=(gmm-ubm ea-paper ea)
+  gmm_systems=(gmm-ubm ea-paper ea ea-channel)
   if $has_controls; then gmm_systems+=(ea-same-age); fi
   for_each normalise_and_decide "${gmm_systems[@]}"
 
@@ -162,7 +167,7 @@ fi
 
 if step 6 "The headline systems, nested, and system.h5" --option "model=$model"; then
   headline=(--trials "$protocol/headline.trials" --enrolments "$protocol/model2utt")
-  training=(--train-vectors "$best/whole-vectors" --train-data "$protocol" --preset "$conf/best.toml")
+  training=(--train-vectors "$best/whole-vectors" --train-data "$protocol" --quality "$quality" --preset "$conf/best.toml")
   scoring=(--enrol-vectors "$best/enrol-vectors" --test-vectors "$best/test-vectors" "${headline[@]}")
   same_age_control() {
     $has_controls || return 0
@@ -172,12 +177,14 @@ if step 6 "The headline systems, nested, and system.h5" --option "model=$model";
   side_by_side \
     run_script "$steps/embedding_system.sh" --name best-blind --decision blind "${training[@]}" "${scoring[@]}" -- --leave-one-out --and \
     run_script "$steps/embedding_system.sh" --name best --decision calibrated "${training[@]}" "${scoring[@]}" -- --leave-one-out --and \
+    run_script "$steps/embedding_system.sh" --name best-channel --decision calibrated "${training[@]}" "${scoring[@]}" \
+    -- --leave-one-out --channel-only "${equipment[@]}" --and \
     same_age_control
   run_script "$steps/pack_for_casework.sh" --name best --extractor "$best/ubm.h5" "${scoring[@]}" \
     --enrol-feats "$best/enrol.h5" --test-feats "$best/tests.h5" --system "$work/system.h5"
 
   if [[ $model ]]; then
-    training=(--train-vectors "$neural/whole-vectors" --train-data "$protocol")
+    training=(--train-vectors "$neural/whole-vectors" --train-data "$protocol" --quality "$quality")
     scoring=(--enrol-vectors "$neural/enrol-vectors" --test-vectors "$neural/test-vectors" "${headline[@]}")
     side_by_side \
       run_script "$steps/embedding_system.sh" --name neural --decision blind --preset "$conf/embeddings.toml" \
@@ -194,11 +201,11 @@ if step 7 "Report"; then
     run_job pool-background subset-data --role background "$data" "$work/pools/background"
 
   archives=("$paper"/{feats,tests.h5} "$paper/${genders[0]}"/{ubm.h5,models.h5,ageing.h5,ea} "$best"/{feats,ubm.h5}
-    "$work/backends/best.h5")
+    "$work"/backends/{best,best-channel}.h5)
   if is_system neural; then archives+=("$neural/test-vectors" "$work/backends/neural-best.h5"); fi
   if is_system best-same-age; then archives+=("$work/backends/best-same-age.h5"); fi
   run_script "$steps/report.sh" --preset "$conf/rows-longitudinal.toml" --trials "$protocol/trials" --data "$protocol" -- \
-    --title "$title" --detail gmm-ubm "${archives[@]/#/--settings=}" \
+    --title "$title" --detail gmm-ubm "${equipment[@]}" "${archives[@]/#/--settings=}" \
     --compare best,gmm-ubm-cal --compare best-blind,gmm-ubm-cal --compare ea,gmm-ubm --compare ea-paper,gmm-ubm \
     --compare ea,ea-same-age --compare best,best-same-age --compare neural,best-blind --compare neural-best,neural \
     --plot neural-best --plot best --plot gmm-ubm --plot ea-paper --plot ea \

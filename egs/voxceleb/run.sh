@@ -32,7 +32,7 @@ set -euo pipefail
 . "$steps/lib/model.sh"
 
 presets=("$conf/embeddings.toml" "$conf/study.toml" "$conf/rows-embeddings.toml")
-systems=(given calibrated calibrated-blind cosine lda ea ea-same-age best tracked metadata-only)
+systems=(given calibrated calibrated-blind cosine lda ea ea-channel ea-same-age best tracked metadata-only)
 scores='' embeddings='' audio='' trials='' utt2age='' utt2spk='' spk2gender='' train_embeddings='' train_utt2age=''
 ids='' train_ids='' far='' negate=false
 options=(far negate model front_end) required_options=(utt2age)
@@ -49,10 +49,10 @@ parse_options "$@"
 far=${far:-$(setting 0.001 report.far)}
 [[ $far =~ ^0?\.0*[1-9][0-9]*$|^[1-9](\.[0-9]+)?e-0*[1-9]$ ]] || usage_error "--far is a fraction, such as 0.001, not '$far'"
 
-test=$work/test train=$work/train vectors=$work/embeddings.h5
+test=$work/test train=$work/train vectors=$work/embeddings.h5 quality=()
 if [[ $audio ]]; then
   model=${model:-$(setting campplus extract-embeddings.model)}
-  vectors=$work/embeddings
+  vectors=$work/embeddings quality=(--quality "$work/quality")
 fi
 train_vectors=$vectors
 [[ ${train_embeddings:-$embeddings} == "$embeddings" ]] || train_vectors=$work/train-embeddings.h5
@@ -74,7 +74,8 @@ if step 1 "Scores or embeddings, and labels" "${reads[@]}" --option "model=$mode
       run_job data prepare-data "$work/clips.csv" "$work/data"
       run_here validate-data "$work/data"
       locate_model
-      run_shards embeddings extract-embeddings --model "$model_path" ${front_end:+--front-end "$front_end"} "$work/data" "$vectors"
+      run_shards embeddings extract-embeddings --model "$model_path" ${front_end:+--front-end "$front_end"} "${quality[@]}" \
+        "$work/data" "$vectors"
     else
       from_callers_folder run_here import-embeddings ${ids:+--ids "$ids"} "$embeddings" "$vectors"
       if [[ $train_vectors != "$vectors" ]]; then
@@ -101,12 +102,12 @@ if step 2 "Systems" --option "negate=$negate"; then
     for name in given calibrated-blind calibrated metadata-only; do register_system "$name" "$work/scores/$name.h5"; done
   else
     run_script "$steps/compare_back_ends.sh" --train-vectors "$train_vectors" --train-data "$train" --vectors "$vectors" \
-      --data "$test" --control-features lapse
+      --data "$test" --control-features lapse "${quality[@]}"
   fi
 fi
 
 if step 3 "Report"; then
-  about=(--title "Real ageing in VoxCeleb" --far "$far")
+  about=(--title "Real ageing in VoxCeleb" --far "$far" "${quality[@]}")
   [[ ! -f $test/notes ]] || while read -r _ note; do about+=(--note "$note"); done < "$test/notes"
   if [[ $scores ]]; then
     run_script "$steps/report.sh" --trials "$test/trials" --data "$test" -- \

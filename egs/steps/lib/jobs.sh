@@ -61,7 +61,7 @@ holds() {
 }
 
 may_exist() {
-  [[ ! -f $1 ]] || return 0
+  [[ ! -e $1 ]] || return 0
   $dry_run && [[ ! -d ${1%/*} ]] && echo "# assuming that this file will exist: $(print_command "$1")"
 }
 

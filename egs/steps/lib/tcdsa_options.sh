@@ -5,8 +5,8 @@
 
 enrol_seconds='' test_seconds='' max_segments='' channel='' skip_bad=false
 passed_options+=(enrol_seconds test_seconds max_segments channel skip_bad model front_end)
-systems=(gmm-ubm ea-paper ea ea-same-age sc-ageing sc-ageing-wnorm sc-ea-wnorm metadata-only gmm-ubm-cal
-  best best-blind best-same-age neural neural-best)
+systems=(gmm-ubm ea-paper ea ea-channel ea-same-age sc-ageing sc-ageing-wnorm sc-ea-wnorm metadata-only gmm-ubm-cal
+  best best-blind best-channel best-same-age neural neural-best)
 usage+="
 
 Steps of the longitudinal recipes: 1 data and features, 2 enrolments, tests and trials, 3 the paper's models,
