@@ -17,13 +17,14 @@ from speaker_age.io.formats.sheets import format_sheet
 from speaker_age.io.formats.tables import read_table
 from speaker_age.io.formats.text import read_lines
 from speaker_age.io.formats.trial_lists import read_trials
+from speaker_age.io.kinds.quality import read_measures
 from speaker_age.protocol.auc import auc
 
 __all__ = [
     "GENDER_SPELLINGS", "PATH", "POSITIVE", "DataError", "auc", "audio_seconds", "blame", "examples", "log",
     "open_archive", "parse_age", "parse_gender", "parse_id", "paths", "raise_problems", "read_data_dir", "read_genders",
-    "read_lines", "read_manifest", "read_table", "read_trials", "seed_option", "stage", "visible_files", "write_data",
-    "write_manifest", "write_text",
+    "read_lines", "read_manifest", "read_measures", "read_table", "read_trials", "seed_option", "stage",
+    "visible_files", "write_data", "write_manifest", "write_text",
 ]  # fmt: skip
 
 

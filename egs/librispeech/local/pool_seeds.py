@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from speaker_age.recipe import PATH, paths, read_lines, read_table, stage, write_data
+from speaker_age.recipe import PATH, open_archive, paths, read_lines, read_measures, read_table, stage, write_data
 
 
 @stage
@@ -23,6 +23,11 @@ def command(runs: tuple[Path, ...], pooled_path: Path) -> None:
         for name, table in tables.items():
             key_mark, value_mark = f"{number}:" * (name != "spk2gender"), f"{number}:" * (name == "model2utt")
             table |= {key_mark + key: value_mark + value for key, value in read_table(run / "protocol" / name).items()}
+    for number, run in enumerate(runs):  # the measures of quality become covariates
+        for name, values in read_measures(open_archive(run / "quality", "quality")).items():
+            tables.setdefault(f"utt2{name}", {}).update(
+                (f"{number}:{key}", str(value)) for key, value in values.items()
+            )
     for name in ("trials", "headline.trials"):
         tables[name] = {
             f"{number}:{model} {number}:{test}": label
