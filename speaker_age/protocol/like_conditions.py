@@ -11,6 +11,7 @@ from speaker_age.protocol.recordings import Recordings
 
 LEAST_SPEAKERS = 3  # of a group, so that each has the impostors of two others
 ROOMY = 50  # recordings: a group of so many has impostors of most ages, and is worth making for a slight difference
+TWO_KINDS = 0.8  # of the variance, that a cut explains: an even spread gives 0.75, and a normal one 0.64
 SCARCE_SHARE = 0.1  # of the targets, which may have fewer impostors than the rest
 LEAST_IMPOSTORS = 3  # for each target, that balancing leaves
 
@@ -62,12 +63,13 @@ def best_split(rows: Ints, values: Floats, speaker: Ints) -> tuple[float, list[I
     below, sums = np.arange(1, len(rows)), np.cumsum(values[rows])
     above = len(rows) - below
     gaps = (sums[-1] - sums[:-1]) / above - sums[:-1] / below  # between the two sides' means
-    is_worthwhile = (gaps >= MARKED) | (gaps >= SLIGHT) & (np.minimum(below, above) >= ROOMY)
     # Within each side's first few speakers no cut is possible, so one person's odd recordings hide no other cut.
     is_possible = (below >= _rows_for_speakers(speaker[rows])) & (above >= _rows_for_speakers(speaker[rows[::-1]]))
     explained = gaps**2 * below * above / len(rows) * (is_possible & (np.diff(values[rows]) > 0))
     cut = int(explained.argmax())
-    return (explained[cut], np.split(rows, [cut + 1])) if explained[cut] and is_worthwhile[cut] else (0, [])
+    is_clear = min(below[cut], above[cut]) >= ROOMY or explained[cut] > TWO_KINDS * len(rows) * values[rows].var()
+    is_worthwhile = explained[cut] > 0 and gaps[cut] >= (SLIGHT if is_clear else MARKED)
+    return (explained[cut], np.split(rows, [cut + 1])) if is_worthwhile else (0, [])
 
 
 def _rows_for_speakers(speaker: Ints) -> int:
