@@ -60,14 +60,15 @@ def best_split(rows: Ints, values: Floats, speaker: Ints) -> tuple[float, list[I
     if len(rows) < 2 * LEAST_SPEAKERS:
         return 0, []
     rows = rows[values[rows].argsort(kind="stable")]
-    below, sums = np.arange(1, len(rows)), np.cumsum(values[rows])
+    ordered = values[rows].clip(*values[rows[[LEAST_SPEAKERS - 1, -LEAST_SPEAKERS]]])  # one wild value makes no group
+    below, sums = np.arange(1, len(rows)), np.cumsum(ordered)
     above = len(rows) - below
     gaps = (sums[-1] - sums[:-1]) / above - sums[:-1] / below  # between the two sides' means
     # Within each side's first few speakers no cut is possible, so one person's odd recordings hide no other cut.
     is_possible = (below >= _rows_for_speakers(speaker[rows])) & (above >= _rows_for_speakers(speaker[rows[::-1]]))
-    explained = gaps**2 * below * above / len(rows) * (is_possible & (np.diff(values[rows]) > 0))
+    explained = gaps**2 * below * above / len(rows) * (is_possible & (np.diff(ordered) > 0))
     cut = int(explained.argmax())
-    is_clear = min(below[cut], above[cut]) >= ROOMY or explained[cut] > TWO_KINDS * len(rows) * values[rows].var()
+    is_clear = min(below[cut], above[cut]) >= ROOMY or explained[cut] > TWO_KINDS * len(rows) * ordered.var()
     is_worthwhile = explained[cut] > 0 and gaps[cut] >= (SLIGHT if is_clear else MARKED)
     return (explained[cut], np.split(rows, [cut + 1])) if is_worthwhile else (0, [])
 
