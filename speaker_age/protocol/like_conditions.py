@@ -68,7 +68,8 @@ def best_split(rows: Ints, values: Floats, speaker: Ints) -> tuple[float, list[I
     is_possible = (below >= _rows_for_speakers(speaker[rows])) & (above >= _rows_for_speakers(speaker[rows[::-1]]))
     explained = gaps**2 * below * above / len(rows) * (is_possible & (np.diff(ordered) > 0))
     cut = int(explained.argmax())
-    is_clear = min(below[cut], above[cut]) >= ROOMY or explained[cut] > TWO_KINDS * len(rows) * ordered.var()
+    is_of_two_kinds = explained[cut] > TWO_KINDS * len(rows) * ordered.var()
+    is_clear = min(below[cut], above[cut]) >= (ROOMY / 2 if is_of_two_kinds else ROOMY)
     is_worthwhile = explained[cut] > 0 and gaps[cut] >= (SLIGHT if is_clear else MARKED)
     return (explained[cut], np.split(rows, [cut + 1])) if is_worthwhile else (0, [])
 
