@@ -1,6 +1,6 @@
 """The main jobs on arrays, without files. Each checks its arguments, and makes its stage's call. See docs/python.md."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -19,6 +19,7 @@ from speaker_age.checks import (
     check_type,
     checked_ages,
     checked_array,
+    checked_covariates,
     checked_flags,
     checked_frames,
     checked_labels,
@@ -297,6 +298,7 @@ def measure_drift(
     ages: ArrayLike | None = None,
     genders: Sequence[str] | None = None,
     same_session: ArrayLike | None = None,
+    adjust_for: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
     far: float = 0.01,
     max_frr: float = 0.1,
     threshold: float | None = None,
@@ -304,6 +306,7 @@ def measure_drift(
     """The figures of `measure-drift --json`. Each array has an entry a trial, and NaN for an unknown lapse or age.
 
     `speakers`, `ages` and `genders` ("m", "f" or "") are the enrolment's. For a log, `test_speakers` is `speakers`.
+    `adjust_for` describes the equipment on both sides, as in {"medium": (of_enrolments, of_tests)}.
     """
     check_number("far", far, 0, 1, least_open=True, most_open=True)
     check_number("max_frr", max_frr, 0, 1, least_open=True, most_open=True)
@@ -319,7 +322,10 @@ def measure_drift(
     names, index = np.unique(np.concatenate(sides), return_inverse=True)
     model, test = index.astype(np.int32).reshape(2, -1)
     known, gender = names.tolist(), np.full(count, "") if genders is None else _genders(genders, count)
-    marks = np.zeros(count, bool) if same_session is None else checked_flags("same_session", same_session, count)
+    sessions = {}
+    if same_session is not None:
+        sessions["same_session"] = checked_flags("same_session", same_session, count) & (model == test)
+    covariates = checked_covariates("adjust_for", adjust_for or {}, count)
     facts = TrialFacts.given(
         known,
         model,
@@ -327,12 +333,14 @@ def measure_drift(
         gender=gender,
         enrolment_age=checked_ages(ages, count).astype(np.float32),
         lapse=checked_lapses(lapses, count).astype(np.float32),
-        same_session=marks & (model == test),
+        covariates=covariates,
+        **sessions,
     )
     similarities = as_similarities(
         Scores(Trials(known, known, model, test, model == test), values), option="them negated"
     )
-    return as_json(_drift.measure_drift(similarities, facts, _drift.DriftSettings(far, max_frr, threshold)))
+    settings = _drift.DriftSettings(far, max_frr, threshold, equipment=tuple(covariates))
+    return as_json(_drift.measure_drift(similarities, facts, settings))
 
 
 class System:

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from speaker_age.arrays import Bools, Floats
 from speaker_age.errors import DataError
 from speaker_age.limits import LARGEST_VALUE, MAX_AGE
+from speaker_age.protocol.covariates import Covariate, TrialCovariate
 
 YEARS = range(1800, 2200)  # that a date may have
 
@@ -153,6 +154,19 @@ def checked_ages(ages: ArrayLike | None, count: int) -> Floats:
     if len(wrong := years[(years < 0) | (years > MAX_AGE)]):
         raise DataError(f"ages: {wrong[0]:g} is not between 0 and {MAX_AGE}; an unknown age is NaN")
     return np.where(years > 0, years, np.nan)
+
+
+def checked_covariates(name: str, covariates: Any, count: int) -> dict[str, TrialCovariate]:
+    """Numbers or categories, for the enrolment and for the test of each trial. None, NaN and "" are unknown."""
+    check_type(name, covariates, Mapping, "a dict from a name to the enrolments' and the tests' values")
+    checked = {}
+    for title, sides in covariates.items():
+        if (values := np.array(sides, object)).shape != (2, count):
+            raise DataError(f"{name}[{title!r}]: give two lists of {count} values, for the enrolments and the tests")
+        texts = np.where(values == values, values, None)  # NaN differs from itself
+        both = Covariate.of("" if value is None else str(value) for value in texts.ravel())
+        checked[str(title)] = TrialCovariate(both[np.arange(count)], both[np.arange(count, 2 * count)])
+    return checked
 
 
 def check_list(name: str, items: Any) -> None:

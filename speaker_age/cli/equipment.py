@@ -9,6 +9,7 @@ import click
 from speaker_age.cli.options import flag, path_option, together
 from speaker_age.errors import blame
 from speaker_age.io.archive.reading import Archive, open_archive
+from speaker_age.io.corpus.covariates import covariate_name
 from speaker_age.io.kinds.quality import with_measures
 from speaker_age.protocol.equipment import equipment_names
 from speaker_age.protocol.labels import DataDir
@@ -20,10 +21,10 @@ equipment_options = together(
     quality_option,
     click.option(
         "--adjust-for",
-        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        type=lambda text: [covariate_name(title, ()) for title in text.split(",") if title.strip()],
         metavar="NAME,...",
-        help="The columns or measures that describe the equipment, or none.  [default: the measures of --quality, and "
-        "columns with names such as medium, microphone or room]",
+        help="The columns that describe the equipment, or none. The measures of --quality count too, or those of them "
+        "that you name.  [default: columns with names such as medium, microphone or room]",
     ),
 )
 channel_control_options = together(

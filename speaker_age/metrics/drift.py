@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
 from speaker_age.decision.operating_point import can_set_far, far_threshold, too_few_for_far
 from speaker_age.errors import DataError
+from speaker_age.metrics.adjustment import adjust
 from speaker_age.metrics.conditions import SAME_SESSION, Condition
 from speaker_age.metrics.drift_summary import (
     BandRejections,
     Drift,
+    Equipment,
     GroupDrift,
     Passed,
     PredictedRejections,
@@ -19,10 +22,12 @@ from speaker_age.metrics.drift_summary import (
     SpeakerRate,
     SpeakerRates,
     Threshold,
+    Verdict,
 )
 from speaker_age.metrics.figures import Figure, plain, rounded
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, error_rate_interval
 from speaker_age.metrics.rejections import RejectionCurve, predict_rejections
+from speaker_age.metrics.screening import impossible_scores, impossible_times, overbearing_visit
 from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, Visits, ratio_of_sums, without_outliers
 from speaker_age.metrics.summary import Summary
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, Band, bands
@@ -42,6 +47,7 @@ class DriftSettings:
     threshold: float | None = None  # in the place of the one for `far`
     lapse_bands: Sequence[float] = LAPSE_EDGES
     age_bands: Sequence[float] = AGE_EDGES
+    equipment: Sequence[str] = ()  # the covariates of the facts to adjust for
 
 
 def measure_drift(
@@ -55,6 +61,17 @@ def has_lapses(facts: TrialFacts, is_target: Bools) -> bool:
     return bool((is_target & ~facts.same_session & (abs(facts.lapse) > 0)).any())
 
 
+@dataclass(frozen=True)
+class _Fit:
+    """The lines through the genuine scores across sessions: as they were recorded, or for like recordings."""
+
+    shift: Floats | float  # what is added to each score to make the recordings alike
+    steady: Floats  # the shifted scores, with outliers tamed where some attempts may be impostors'
+    doubt: Estimate | None  # what the shift adds to the error of any slope
+    common: Estimate
+    own: OwnSlopes | None
+
+
 class _Study:
     def __init__(self, scores: Scores, facts: TrialFacts, settings: DriftSettings, evaluated: Summary | None) -> None:
         self.given, self.facts, self.settings, self.evaluated = scores, facts, settings, evaluated
@@ -62,59 +79,85 @@ class _Study:
         values = scores.ranking if settings.threshold is None else scores.values
         self.values, self.speakers = values.astype(float, copy=False), len(facts.speakers)
         labels = scores.trials.is_target
-        self.impostor = (facts.test_speaker >= 0) & (facts.test_speaker != facts.model_speaker)
-        self.impostor = self.impostor if labels is None else ~labels
-        self.unverified = labels is None or not self.impostor.any()
-        self.undated = ~self.impostor & np.isnan(facts.lapse)
-        self.same_session = ~self.impostor & ~self.undated & facts.same_session
-        self.rows = np.flatnonzero(~self.impostor & ~self.undated & ~facts.same_session)
-        if not len(self.rows):
+        impostor = (facts.test_speaker >= 0) & (facts.test_speaker != facts.model_speaker)
+        impostor = impostor if labels is None else ~labels
+        self.unverified = labels is None or not impostor.any()
+
+        unscored, self.outliers = impossible_scores(scores)
+        self.impostor, genuine = impostor & ~unscored, ~impostor & ~unscored
+        self.undated = genuine & np.isnan(facts.lapse)
+        self.same_session = genuine & ~self.undated & facts.same_session
+        self.maybe_same_session = genuine & facts.maybe_same_session & ~facts.same_session
+        across = genuine & ~self.undated & ~facts.same_session & ~self.maybe_same_session
+        for screen in (impossible_times, partial(overbearing_visit, self.values)):
+            left_out, outliers = screen(facts, across)
+            across &= ~left_out
+            self.outliers += outliers
+        if not across.any():
             raise DataError(
                 f"no genuine trial spans two sessions with a known lapse: {self.undated.sum()} lack a date or age "
-                f"(utt2date, utt2age), and {self.same_session.sum()} lie within one session"
+                f"(utt2date, utt2age), and {(self.same_session | self.maybe_same_session).sum()} have no lapse"
+                + "".join(f". {outliers}" for outliers in self.outliers)
             )
         # From here on, the arrays are of the genuine trials across sessions.
+        self.rows = np.flatnonzero(across)
         self.lapse, self.scores = abs(facts.lapse[self.rows]).astype(float), self.values[self.rows]
-        self.lines = Lines(facts.model_speaker[self.rows], self.lapse, self.speakers)
+        self.lines = lines = Lines(facts.model_speaker[self.rows], self.lapse, self.speakers)
+        # A few speakers' long lapses say little about everyone's.
+        self.reach = float(min(np.sort(lines.longest[lines.spread > 0])[-FEWEST_SPEAKERS:], default=0))
         self.unit = self._nontarget_deviation()
-        self.steady = self.scores  # with outliers tamed, where some attempts may be impostors'
-        self._note_doubtful_scores(scores)
+        self.is_clipped = self._is_clipped(self.scores, "genuine", "No drift or prediction")
+        self._note_doubtful_scores()
 
     def summary(self) -> Drift:
-        facts, lines, rows = self.facts, self.lines, self.rows
-        # A few speakers' long lapses say little about everyone's.
-        reach = float(min(np.sort(lines.longest[lines.spread > 0])[-FEWEST_SPEAKERS:], default=0))
-        common, own = self._slopes(reach)
+        facts, rows = self.facts, self.rows
+        recorded = self._fit() if self._has_slope() else None
+        like, equipment = self._for_like_recordings(recorded) if self.settings.equipment else (recorded, None)
+        self._note_limits(like or recorded)
         point, margins = self._evaluated_decisions(self.evaluated) if self.evaluated else self._own_decisions()
-        curve = None
-        if common and margins is not None:
-            by_speaker = bool(self.evaluated and self.evaluated.decision.by_speaker)
-            curve = predict_rejections(margins[rows], self.lapse, lines, common, own, reach, by_speaker)
+        recorded_curve = self._curve(recorded, margins)
+        curve = recorded_curve if like is recorded else self._curve(like, margins)
 
-        new_session, score_new_session = self._in_both_units(self._new_session(common))
+        new_session, score_new_session = self._in_both_units(self._new_session(recorded))
         genders = ((name, facts.gender[rows] == letter) for letter, name in GENDERS.items())
         ages = bands(facts.enrolment_age[rows] + np.minimum(facts.lapse[rows], 0), self.settings.age_bands)
+        overall = self._group(np.ones(len(rows), bool), like, recorded)
         return Drift(
-            **vars(self._group(np.ones(len(rows), bool))),
+            **vars(overall),
+            verdict=self._verdict(overall),
+            equipment=equipment,
             new_session=new_session,
             score_new_session=score_new_session,
-            supported_lapse=rounded(reach),
-            extrapolated=bool(common and reach < DECADE),
+            supported_lapse=rounded(self.reach),
+            extrapolated=bool(recorded and self.reach < DECADE),
             nontargets=int(self.impostor.sum()),
             nontarget_deviation=plain(self.unit.value) if self.unit else None,
             same_session_trials=int(self.same_session.sum()),
             without_lapse=int(self.undated.sum()),
             robust=self.unverified,
-            by_gender={name: self._group(chosen) for name, chosen in genders if chosen.any()},
-            by_age={band: self._group(chosen) for band, chosen in ages if chosen.any()},
+            by_gender={name: self._group(chosen, like, recorded) for name, chosen in genders if chosen.any()},
+            by_age={band: self._group(chosen, like, recorded) for band, chosen in ages if chosen.any()},
             operating_point=point,
-            by_lapse=self._by_lapse(margins, curve),
-            re_enrol=self._re_enrol(curve) if curve else None,
-            curve=_curve_points(curve) if curve else None,
-            speaker_rates=self._speaker_rates(common, own) if common and own else None,
+            by_lapse=self._by_lapse(margins, recorded_curve, like if equipment else None),
+            re_enrol=curve and self._re_enrol(curve),
+            re_enrol_unadjusted=recorded_curve and self._re_enrol(recorded_curve),
+            curve=curve and _curve_points(curve),
+            curve_unadjusted=recorded_curve and _curve_points(recorded_curve),
+            speaker_rates=self._speaker_rates(like.common, like.own) if like and like.own else None,
+            outliers=self.outliers,
             notes=self.notes,
             flaws=self.given.flaws,
         )
+
+    def _verdict(self, overall: GroupDrift) -> Verdict:
+        change = overall.score_per_decade
+        if self.is_clipped:
+            return Verdict.CLIPPED
+        if not overall.score_per_decade_unadjusted.interval:
+            return Verdict.TOO_FEW
+        if change.value is None:
+            return Verdict.INSEPARABLE
+        return Verdict.FALLS if change.high < 0 else Verdict.RISES if change.low > 0 else Verdict.NOT_ESTABLISHED
 
     def _nontarget_deviation(self) -> Estimate | None:
         scores = self.values[self.impostor]
@@ -124,47 +167,82 @@ class _Study:
                 f"deviation, which takes {FEWEST_NONTARGETS} that differ, and there are {len(np.unique(scores))}."
             )
             return None
+        if self._is_clipped(scores, "non-target", "Changes are in the score's own units, and per_decade is null"):
+            return None
         deviation = float(scores.std(ddof=1))
         errors = (np.square(scores - scores.mean()) - scores.var()) / (2 * deviation * len(scores))
         roles = self.facts.model_speaker[self.impostor], self.facts.test_speaker[self.impostor]
         influence = sum(np.bincount(role + 1, errors, self.speakers + 1)[1:] for role in roles)
         return Estimate(deviation, np.asarray(influence), np.ones(self.speakers))
 
-    def _note_doubtful_scores(self, scores: Scores) -> None:
-        if scores.includes_lapse:
+    def _is_clipped(self, scores: Floats, name: str, consequence: str) -> bool:
+        tied = max(np.count_nonzero(scores == bound) for bound in (scores.min(), scores.max()))
+        if is_clipped := tied > max(MOST_TIED * len(scores), 2):
+            self.notes.append(
+                f"{consequence}: {tied / len(scores):.0%} of the {name} scores sit at one bound, which would distort "
+                "the result. Use the scores from before any clipping or calibration."
+            )
+        return is_clipped
+
+    def _note_doubtful_scores(self) -> None:
+        if self.given.includes_lapse:
             self.notes.append("These scores already allow for the lapse, which hides the drift. Use those from before.")
-        for name, values in (("genuine", self.scores), ("non-target", -self.values[self.impostor])):
-            if (tied := np.count_nonzero(values == values.max(initial=-np.inf))) > max(MOST_TIED * len(values), 2):
-                self.notes.append(
-                    f"{tied / len(values):.0%} of the {name} scores sit at one bound, which distorts the changes and "
-                    "the predictions, though not the observed rejections. Use the scores from before any clipping."
-                )
         if self.unverified:
             self.notes.append(
                 "Some attempts may be impostors', so scores far from their speaker's line don't move it. Rejection "
                 "rates count every attempt."
             )
-        if not self.same_session.any() and (simultaneous := np.count_nonzero(self.lapse == 0)):
+        if simultaneous := self.maybe_same_session.sum():
             self.notes.append(
-                f"{simultaneous} genuine trials have no lapse, yet count as two sessions. If they are one, say so in "
-                "utt2session: else a new session's cost is taken for drift."
+                f"Left out {simultaneous} genuine trials that have no lapse and may lie within one session, which "
+                "would pass a new session's cost off as drift. To use them, give a session column (utt2session)."
             )
 
-    def _slopes(self, reach: float) -> tuple[Estimate | None, OwnSlopes | None]:
-        facts, lines = self.facts, self.lines
-        if lines.span.max() < SHORTEST_SPAN:
+    def _has_slope(self) -> bool:
+        if self.lines.span.max() < SHORTEST_SPAN:
             self.notes.append(
                 f"No drift or prediction: it takes a speaker with two lapses {SHORTEST_SPAN:g} years apart, besides "
                 "the enrolment's session. Comparing different speakers would confuse who they are with how they age."
             )
-            return None, None
-        start = np.nan_to_num(facts.enrolment_time[self.rows].astype(float))
-        visits = Visits(lines.speaker, start, facts.lapse[self.rows], self.speakers)
+            return False
+        return not self.is_clipped
+
+    @cached_property
+    def _visits(self) -> Visits:
+        start = np.nan_to_num(self.facts.enrolment_time[self.rows].astype(float))
+        return Visits(self.lines.speaker, start, self.facts.lapse[self.rows], self.speakers)
+
+    def _fit(self, shift: Floats | float = 0, doubt: Estimate | None = None) -> _Fit:
+        steady = self.scores + shift
         if self.unverified:
-            self.steady = without_outliers(self.scores, lines, visits)
-        common, own = lines.common_slope(self.steady), visits.own_slopes(self.steady)
-        if reach < DECADE:
-            self.notes.append(f"The change a decade is extrapolated: it is the rate seen over {reach:.3g} years.")
+            steady = without_outliers(steady, self.lines, self._visits)
+        return _Fit(shift, steady, doubt, _slope(self.lines, steady, doubt), self._visits.own_slopes(steady))
+
+    def _for_like_recordings(self, recorded: _Fit | None) -> tuple[_Fit | None, Equipment]:
+        names = self.settings.equipment
+        if not recorded:
+            return None, Equipment(names, (), Figure(), Figure())
+        covariates = {name: self.facts.covariates[name][self.rows] for name in names}
+        found = adjust(self.lines, self.scores, covariates, self.facts.lapse[self.rows] >= 0)
+        if not found.is_separable:
+            return None, Equipment(names, found.changed, Figure(), Figure())
+        like = self._fit(found.shift, found.doubt)
+        part = _slope(self.lines, found.shift, found.doubt).times(-DECADE)
+        return like, Equipment(names, found.changed, *self._in_both_units(part))
+
+    def _curve(self, fit: _Fit | None, margins: Floats | None) -> RejectionCurve | None:
+        if not fit or margins is None:
+            return None
+        by_speaker = bool(self.evaluated and self.evaluated.decision.by_speaker)
+        shifted = margins[self.rows] + fit.shift
+        return predict_rejections(shifted, self.lapse, self.lines, fit.common, fit.own, self.reach, by_speaker)
+
+    def _note_limits(self, fit: _Fit | None) -> None:
+        if not fit:
+            return
+        common, own = fit.common, fit.own
+        if self.reach < DECADE:
+            self.notes.append(f"The change a decade is extrapolated: it is the rate seen over {self.reach:.3g} years.")
         if common.speakers < FEWEST_SPEAKERS:
             self.notes.append(
                 f"No intervals: they take {FEWEST_SPEAKERS} speakers with two lapses, and there are {common.speakers}. "
@@ -176,11 +254,11 @@ class _Study:
             )
         elif not own.differ:
             self.notes.append("The speakers' own rates differ no more than chance would make them.")
-        return common, own
 
-    def _new_session(self, common: Estimate | None) -> Estimate | None:
+    def _new_session(self, fit: _Fit | None) -> Estimate | None:
         """Each speaker's line at no lapse, less their mean within a session."""
         lines, speaker = self.lines, self.facts.model_speaker[self.same_session]
+        common, across = (fit.common, fit.steady) if fit else (None, self.scores)
         counts = np.bincount(speaker, minlength=self.speakers)
         both = ((counts > 0) & (lines.counts > 0)).astype(float)
         if not both.any():
@@ -193,9 +271,7 @@ class _Study:
             self.notes.append(f"A new session's cost is extrapolated from lapses of {shortest:.3g} years and more.")
         within = np.bincount(speaker, self.values[self.same_session], self.speakers) / np.maximum(counts, 1)
         lapses = lines.means(self.lapse) * both
-        cost = ratio_of_sums(
-            (lines.means(self.steady) - within) * both - lapses * (common.value if common else 0), both
-        )
+        cost = ratio_of_sums((lines.means(across) - within) * both - lapses * (common.value if common else 0), both)
         if common:
             cost = replace(cost, influence=cost.influence - lapses.sum() / both.sum() * common.influence)
         return cost
@@ -206,13 +282,19 @@ class _Study:
             return Figure(), Figure()
         return change.over(self.unit).figure() if self.unit else Figure(), change.figure()
 
-    def _group(self, chosen: Bools) -> GroupDrift:
+    def _group(self, chosen: Bools, like: _Fit | None, recorded: _Fit | None) -> GroupDrift:
         lines = Lines(self.lines.speaker[chosen], self.lapse[chosen], self.speakers)
-        slope = lines.common_slope(self.steady[chosen]) if lines.span.max() >= SHORTEST_SPAN else None
+        has_slope = lines.span.max() >= SHORTEST_SPAN
+
+        def change(fit: _Fit | None) -> tuple[Figure, Figure]:
+            slope = _slope(lines, fit.steady[chosen], fit.doubt) if fit and has_slope else None
+            return self._in_both_units(slope and slope.times(DECADE))
+
         return GroupDrift(
-            *self._in_both_units(slope and slope.times(DECADE)),
+            *change(like),
+            *change(recorded),
             trials=int(chosen.sum()),
-            speakers=slope.speakers if slope else 0,
+            speakers=int(np.count_nonzero(lines.spread)) if has_slope else 0,
             longest_lapse=rounded(lines.longest.max()),
         )
 
@@ -247,12 +329,20 @@ class _Study:
     def _observed_frr(self, group: Band | Condition, chosen: Bools, margins: Floats | None) -> Figure:
         if self.evaluated:
             return self.evaluated.conditions[Condition("lapse", group) if isinstance(group, Band) else group].frr
+        return self._frr(chosen, margins)
+
+    def _frr(self, chosen: Bools, margins: Floats | None) -> Figure:
         if margins is None:
             return Figure()
         rejected, speaker = margins[chosen] < 0, self.facts.model_speaker[chosen]
-        return Figure.of(rejected.mean(), error_rate_interval(rejected, speaker, badness=-self.values[chosen]), 100)
+        return Figure.of(rejected.mean(), error_rate_interval(rejected, speaker, badness=-margins[chosen]), 100)
 
-    def _by_lapse(self, margins: Floats | None, curve: RejectionCurve | None) -> dict[Band | Condition, BandRejections]:
+    def _by_lapse(
+        self, margins: Floats | None, curve: RejectionCurve | None, like: _Fit | None
+    ) -> dict[Band | Condition, BandRejections]:
+        shifts = np.zeros(len(self.values))
+        shifts[self.rows] = like.shift if like else 0
+        like_margins = margins + shifts if like and margins is not None else None
         every = np.full(len(self.values), np.nan)
         every[self.rows] = self.lapse
         groups: list[tuple[Band | Condition, Bools]] = [(SAME_SESSION, self.same_session)]
@@ -265,8 +355,16 @@ class _Study:
                 predicted = Figure.of(rate, bounds, 100)
             if observed.low > predicted.high or observed.high < predicted.low:
                 misfits.append(str(group))
-            speakers, mean_score = len(np.unique(self.facts.model_speaker[chosen])), rounded(self.values[chosen].mean())
-            found[group] = BandRejections(len(lapses), speakers, plain(lapses.mean()), mean_score, observed, predicted)
+            found[group] = BandRejections(
+                trials=len(lapses),
+                speakers=len(np.unique(self.facts.model_speaker[chosen])),
+                lapse=plain(lapses.mean()),
+                mean_score=rounded(self.values[chosen].mean()),
+                frr=observed,
+                predicted_frr=predicted,
+                like_mean_score=rounded(np.mean(self.values[chosen] + shifts[chosen])) if like else None,
+                like_frr=self._frr(chosen, like_margins),
+            )
         if misfits:
             self.notes.append(
                 f"The prediction misses the observed rejections at {', '.join(misfits)} years: the drift is no "
@@ -299,6 +397,11 @@ class _Study:
             for speaker in shown[np.lexsort((high[shown], shrunk[shown]))].tolist()
         ]
         return SpeakerRates(rounded(scale * own.deviation), own.differ, rates)
+
+
+def _slope(lines: Lines, scores: Floats, doubt: Estimate | None) -> Estimate:
+    slope = lines.common_slope(scores)
+    return slope.plus(doubt) if doubt else slope
 
 
 def _curve_points(curve: RejectionCurve) -> PredictedRejections:

@@ -1,6 +1,7 @@
 """How fast voices drift, for whom, and when people must enrol again. Rates are in percent, and lapses in years.
 
-A change is in standard deviations of the non-target scores; with the prefix score_, in the score's own units.
+A change is in standard deviations of the non-target scores; with the prefix score_, in the score's own units. Where the
+equipment is known, figures are for like recordings, and those with the suffix _unadjusted include the equipment.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from enum import StrEnum
 
 from speaker_age.metrics.conditions import Condition
 from speaker_age.metrics.figures import Figure
+from speaker_age.metrics.screening import Outliers
 from speaker_age.protocol.bands import Band
 from speaker_age.protocol.flaws import Flaw
 
@@ -17,6 +19,8 @@ from speaker_age.protocol.flaws import Flaw
 class GroupDrift:
     per_decade: Figure
     score_per_decade: Figure
+    per_decade_unadjusted: Figure
+    score_per_decade_unadjusted: Figure
     trials: int
     speakers: int  # who have two lapses
     longest_lapse: float
@@ -38,6 +42,29 @@ class BandRejections:
     mean_score: float
     frr: Figure
     predicted_frr: Figure
+    like_mean_score: float | None  # had each earlier recording been made as the later one was
+    like_frr: Figure
+
+
+class Verdict(StrEnum):
+    """What the 95% interval of the drift shows."""
+
+    FALLS = "falls"
+    RISES = "rises"
+    NOT_ESTABLISHED = "not established"
+    INSEPARABLE = "inseparable"  # the equipment changed too closely with the years
+    CLIPPED = "clipped"  # too many scores sit at a bound
+    TOO_FEW = "too few"  # speakers with two lapses
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """The part of the unadjusted change a decade that the equipment explains. None where it cannot be told."""
+
+    adjusted_for: Sequence[str]  # covariates
+    changed: Sequence[str]  # those that go with the lapse, the most harmful first
+    per_decade: Figure
+    score_per_decade: Figure
 
 
 class Passed(StrEnum):
@@ -87,6 +114,8 @@ class SpeakerRates:
 class Drift(GroupDrift):
     """What the trials cannot support is None, and `notes` says why."""
 
+    verdict: Verdict
+    equipment: Equipment | None  # None where nothing is known of it, so that every figure includes it
     new_session: Figure
     score_new_session: Figure
     supported_lapse: float  # the longest that enough speakers reach
@@ -101,7 +130,15 @@ class Drift(GroupDrift):
     operating_point: Threshold | None
     by_lapse: Mapping[Band | Condition, BandRejections]  # the one condition is SAME_SESSION
     re_enrol: ReEnrolment | None
+    re_enrol_unadjusted: ReEnrolment | None
     curve: PredictedRejections | None
+    curve_unadjusted: PredictedRejections | None
     speaker_rates: SpeakerRates | None
+    outliers: Sequence[Outliers]
     notes: Sequence[str]
     flaws: Sequence[Flaw]
+
+    @property
+    def shows_ageing(self) -> bool:
+        """Scores fall with the years even between like recordings."""
+        return self.equipment is not None and self.verdict is Verdict.FALLS

@@ -20,6 +20,7 @@ from speaker_age.metrics.clusters import Clusters
 from speaker_age.metrics.figures import Contrast, Figure
 
 FEWEST_SPEAKERS = 5  # fewer give no interval
+FEWEST_TRIALS = 10  # of a class; a band with fewer has no rate for them in any table, plot or sentence
 TAIL = 0.025
 UNSEEN_ERRORS = 0.5  # their standard deviation, in each class of each system of a comparison
 WORST_SPEAKERS = 1.5  # the worst scores are as many as this many speakers have

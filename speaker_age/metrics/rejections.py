@@ -48,7 +48,8 @@ def predict_rejections(
     from scipy.special import ndtri
 
     slopes = own.shrunk(common.value) if own else np.full(lines.speakers, common.value)
-    doubt = common.error * (1 - own.kept if own else np.ones(lines.speakers))  # the common slope's part in each
+    # The common slope's part in each speaker's. Its bias is taken as more error, on both sides.
+    doubt = (common.error + max(common.bias) / common.student) * (1 - own.kept if own else np.ones(lines.speakers))
     slopes, doubt = slopes[lines.speaker], doubt[lines.speaker]
     # Shrunk slopes vary less than true ones. The rest of their variance goes to the trials evenly, not at random.
     levels = (np.lexsort((lapse, lines.speaker, margins)).argsort() + 1) * GOLDEN_RATIO % 1

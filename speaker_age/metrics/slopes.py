@@ -15,6 +15,8 @@ from speaker_age.metrics.figures import Figure
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, TAIL, effective_count
 
 SAME_TIME = 0.01  # years: times are told apart no more finely
+ROUNDING_VARIANCE = 2 / 12  # of a lapse between two times that were each rounded to a whole year
+LEAST_FLATTENED_TO = 0.1
 BIWEIGHT_REACH = 4.685  # deviations; Tukey's constant for 95% efficiency
 ROBUST_ITERATIONS = 20
 
@@ -24,6 +26,7 @@ class Estimate:
     value: float
     influence: Floats  # [S]: what each speaker adds to its error
     weights: Floats  # [S]: each speaker's share in it
+    bias: tuple[float, float] = (0, 0)  # how far below and above the value the truth may lie, apart from chance
 
     @property
     def speakers(self) -> int:
@@ -42,14 +45,20 @@ class Estimate:
         if self.speakers < FEWEST_SPEAKERS:
             return Figure.of(self.value)
         margin = self.student * self.error
-        return Figure.of(self.value, (self.value - margin, self.value + margin))
+        return Figure.of(self.value, (self.value - margin - self.bias[0], self.value + margin + self.bias[1]))
 
     def times(self, factor: float) -> "Estimate":
-        return replace(self, value=factor * self.value, influence=factor * self.influence)
+        below, above = (abs(factor) * side for side in self.bias)
+        bias = (below, above) if factor > 0 else (above, below)
+        return Estimate(factor * self.value, factor * self.influence, self.weights, bias)
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        bias = self.bias[0] + other.bias[0], self.bias[1] + other.bias[1]
+        return Estimate(self.value + other.value, self.influence + other.influence, self.weights, bias)
 
     def over(self, unit: "Estimate") -> "Estimate":
-        ratio = self.value / unit.value
-        return replace(self, value=ratio, influence=(self.influence - ratio * unit.influence) / unit.value)
+        ratio = self.times(1 / unit.value)
+        return replace(ratio, influence=ratio.influence - ratio.value * unit.influence / unit.value)
 
 
 def ratio_of_sums(numerators: Floats, denominators: Floats) -> Estimate:
@@ -60,25 +69,19 @@ def ratio_of_sums(numerators: Floats, denominators: Floats) -> Estimate:
 
 
 class Lines:
-    """Least-squares lines against the lapse, for N points of S speakers.
+    """Least-squares lines against the lapse, for N points of S speakers."""
 
-    With K `covariates[N, K]`, each of which has one coefficient for all speakers, the slopes are net of their effects.
-    """
-
-    def __init__(self, speaker: Ints, lapse: Floats, speakers: int, covariates: Floats | None = None) -> None:
+    def __init__(self, speaker: Ints, lapse: Floats, speakers: int) -> None:
         self.speaker, self.speakers = speaker, speakers
         self.counts = self.sums(np.ones(len(speaker)))
-        self.centred = lapse - self.means(lapse)[speaker]
+        self.centred = self.within(lapse)
         least, most = np.full(speakers, np.inf), np.zeros(speakers)
         np.minimum.at(least, speaker, lapse)
         np.maximum.at(most, speaker, lapse)
         self.longest, self.span = most, np.maximum(most - least, 0)
         self.centred[self.span[speaker] < SAME_TIME] = 0
         self.spread = self.sums(self.centred**2)  # [S]: 0 for a speaker with one lapse, who shows no slope
-        self._covariates = np.empty((len(speaker), 0)) if covariates is None else covariates
-        self._varying = np.empty(self._covariates.shape)  # [N, K]: within speakers
-        for column, values in enumerate(self._covariates.T):
-            self._varying[:, column] = values - self.means(values)[speaker]
+        self._is_whole = self.sums(abs(lapse - lapse.round()) > SAME_TIME) == 0  # [S]
 
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self.speaker, values, self.speakers).astype(float, copy=False)
@@ -86,23 +89,20 @@ class Lines:
     def means(self, values: Floats) -> Floats:
         return self.sums(values) / np.maximum(self.counts, 1)
 
+    def within(self, values: Floats) -> Floats:
+        """Less their speaker's mean."""
+        return values - self.means(values)[self.speaker]
+
     def common_slope(self, scores: Floats) -> Estimate:
-        """By Frisch, Waugh and Lovell's theorem. Its error grows as the covariates come to predict the lapse."""
-        lapse = self._unexplained(self.centred)
-        return ratio_of_sums(self.sums(lapse * self._unexplained(scores)), self.sums(lapse**2))
-
-    def _unexplained(self, values: Floats) -> Floats:
-        return values - self._varying @ np.linalg.lstsq(self._varying, values)[0] if self._varying.size else values
-
-    def adjusted(self, scores: Floats) -> Floats:
-        """The scores as they would be if every covariate had its mean."""
-        if not self._varying.size:
-            return scores
-        coefficients = np.linalg.lstsq(np.c_[self.centred, self._varying], scores)[0][1:]
-        return scores - (self._covariates - self._covariates.mean(axis=0)) @ coefficients
+        """Whole years may be rounded ones, which flatten the slope. Its bias allows for that."""
+        slope = ratio_of_sums(self.sums(self.centred * scores), self.spread)
+        rounding = ROUNDING_VARIANCE * (self.counts - 1) @ (self._is_whole & (self.spread > 0))
+        flattened_to = max(1 - rounding / self.spread.sum(), LEAST_FLATTENED_TO)
+        lost = slope.value / flattened_to - slope.value
+        return replace(slope, bias=(max(-lost, 0), max(lost, 0)))
 
     def own_slopes(self, scores: Floats) -> Floats:
-        return self.per_spread(self.sums(self.centred * self.adjusted(scores)))
+        return self.per_spread(self.sums(self.centred * scores))
 
     def per_spread(self, sums: Floats) -> Floats:
         return np.divide(sums, self.spread, out=np.zeros(self.speakers), where=self.spread > 0)
@@ -125,6 +125,12 @@ class OwnSlopes:
         return common + self.kept * (self.unshrunk - common)
 
 
+def visit_numbers(speaker: Ints, times: Floats) -> Ints:
+    """[2, N], as `times` is: the visit at each end of each trial. Visits are numbered by speaker, and then by time."""
+    ticks = np.unique((times.ravel() / SAME_TIME).round(), return_inverse=True)[1].reshape(2, -1)
+    return np.unique((speaker.astype(np.int64) * ticks.size + ticks).ravel(), return_inverse=True)[1].reshape(2, -1)
+
+
 class Visits:
     """Separates speakers' own slopes from the luck of their sessions.
 
@@ -136,9 +142,7 @@ class Visits:
         """[N] each: `start` is the time of the enrolment, and `lapse` has its sign."""
         from scipy import sparse
 
-        ticks = np.unique((np.r_[start, start + lapse] / SAME_TIME).round(), return_inverse=True)[1].reshape(2, -1)
-        keys = speaker.astype(np.int64) * ticks.size + np.sort(ticks, axis=0)
-        ends = np.unique(keys.ravel(), return_inverse=True)[1].reshape(2, -1)
+        ends = np.sort(visit_numbers(speaker, np.array([start, start + lapse])), axis=0)
         _, first, self._pair = np.unique(ends[0] * ends.size + ends[1], return_index=True, return_inverse=True)
         self._trials = np.bincount(self._pair)
         self._lines = lines = Lines(speaker[first], self._by_pair(abs(lapse)), speakers)

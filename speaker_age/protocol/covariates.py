@@ -72,6 +72,9 @@ class TrialCovariate:
     enrolment: Covariate
     test: Covariate
 
+    def __getitem__(self, rows: Ints | Bools) -> "TrialCovariate":
+        return TrialCovariate(self.enrolment[rows], self.test[rows])
+
     @property
     def is_numeric(self) -> bool:
         return self.enrolment.numbers is not None and self.test.numbers is not None

@@ -22,8 +22,8 @@ SLIGHT, MARKED = 1.0, 2.0  # differences on those scales. Another category is a 
 MEASURES = (*SCALES, "codec")
 # A user's column counts unasked only if its name ends in one of these, as recording_medium and mic_type do.
 EQUIPMENT_WORDS = {
-    *("medium", "media", "format", "carrier", "codec", "bitrate", "bandwidth", "channel", "line", "network"),
-    *("equipment", "device", "recorder", "microphone", "mic", "handset", "headset", "phone", "telephone"),
+    *("medium", "media", "format", "carrier", "codec", "bitrate", "bandwidth", "channel"),
+    *("equipment", "device", "recorder", "microphone", "mic", "handset", "headset"),
     *("studio", "room", "venue", "environment", "noise", "snr", "reverberation"),
 }
 KIND_WORDS = {"type", "kind", "model", "make", "name"}
@@ -31,7 +31,7 @@ NOTHING = "none"
 
 
 def equipment_names(covariates: Collection[str], asked: Sequence[str] = ()) -> tuple[str, ...]:
-    """The covariates to adjust for. Pitch, a year or notes would take real ageing away, so they count only if `asked`.
+    """Pitch, a year or notes would take real ageing away, so they count as equipment only if they are `asked`.
 
     Asked columns replace the default columns, and asked measures replace the default measures.
     """

@@ -48,7 +48,8 @@ def with_codes(report: Report, codes: Mapping[str, str]) -> Report:
 def _drift_with_codes(drift: Drift, codes: Mapping[str, str]) -> Drift:
     if rates := drift.speaker_rates:
         rates = replace(rates, speakers=[replace(own, speaker=codes[own.speaker]) for own in rates.speakers])
-    return replace(drift, speaker_rates=rates, flaws=_unnamed(drift.flaws))
+    outliers = [found.without_names() for found in drift.outliers]
+    return replace(drift, speaker_rates=rates, outliers=outliers, flaws=_unnamed(drift.flaws))
 
 
 def _unnamed(flaws: Iterable[Flaw]) -> list[Flaw]:

@@ -47,18 +47,7 @@ class _Findings:
         )
         if name is None:
             return []
-        drift, lines = drifts[name], []
-        if not (slope := drift.score_per_decade).interval:
-            lines.append("How fast voices drift is not established: too few people have recordings at several lapses.")
-        else:
-            unit = "standard deviations of impostors' scores" if drift.nontarget_deviation else drift_text.unit(drift)
-            change = f"{drift_text.per_decade(drift)} {unit} a decade"
-            if drift.extrapolated:
-                change += f", scaled up from {drift.supported_lapse:.1f} years"
-            claim = "no drift with the years is established"
-            if slope.high < 0 or slope.low > 0:
-                claim = f"a person's scores {'fall' if slope.high < 0 else 'rise'} with the years"
-            lines.append(f"With {self.named(name)}, {claim}: {change}.")
+        lines = drift_text.finding(drifts[name], self.named(name))
         summary = self.results.systems[name]
         quoted = [
             f"{format_figure(errors.frr, 1)}% at {band} years"

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -17,12 +17,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from speaker_age.arrays import Floats
-from speaker_age.metrics import figures
-from speaker_age.metrics.drift_summary import BandRejections, Drift, SpeakerRates, Threshold
-from speaker_age.metrics.intervals import FEWEST_SPEAKERS
+from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.summary import Summary
 from speaker_age.report.content import AgePool, Curve, Panel, Report
-from speaker_age.report.drift_text import unit
+from speaker_age.report.drift_plots import drift_panels
 from speaker_age.report.table import printable
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")  # colour-blind safe
@@ -38,6 +36,7 @@ STYLE: Any = {
     "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
     "grid.color": "#e4e4e4",
     "legend.frameon": False,
     "text.parse_math": False,  # $x$ is a name
@@ -253,63 +252,17 @@ def _by_band(systems: Mapping[str, Summary], key: str, label: str) -> Figure:
 
 
 def _drift(drift: Drift, system: str = "") -> Figure:
-    count = 1 + bool(drift.operating_point) + bool(drift.speaker_rates)
-    figure, axes = _grid(count, count, 2.8, min(WIDTH, 2.5 + 3.5 * count), gap=0.75)
-    _draw_mean_scores(axes[0], drift)
-    if drift.operating_point:
-        _draw_rejections(axes[1], drift, drift.operating_point)
-    if drift.speaker_rates:
-        _draw_rates(axes[-1], drift.speaker_rates, unit(drift))
-    for box in axes:
+    panels = drift_panels(drift)
+    columns = 2 if len(panels) == 4 else len(panels)
+    figure, axes = _grid(len(panels), columns, 2.8, min(WIDTH, 2.5 + 3.5 * columns), gap=0.75)
+    for box, draw in zip(axes, panels, strict=True):
+        draw(box, drift)
         box.grid(axis="y")
         box.set_axisbelow(True)
     labelled = {line.get_label(): line for box in axes for line in box.get_legend_handles_labels()[0]}
     _legend(figure, list(labelled.values()), labelled)
     axes[0].set_title(_short(system), loc="left")
     return figure
-
-
-def _draw_bands(axes: Axes, drift: Drift, figure_of: Callable[[BandRejections], figures.Figure]) -> None:
-    """Each band at its mean lapse. Those that few speakers reach are hollow."""
-    for band in drift.by_lapse.values():
-        style: dict[str, Any] = {"color": TARGET, "marker": "o", "label": "across sessions"}
-        if band.lapse is None:
-            style = {"color": COLOURS[2], "marker": "s", "label": "same session"}
-        elif band.speakers < FEWEST_SPEAKERS or band.lapse > drift.supported_lapse:
-            style |= {"markerfacecolor": "white", "label": "few speakers"}
-        years, shown = band.lapse or 0, figure_of(band)
-        axes.plot(years, np.array(shown.value, float), linestyle="", markersize=5, clip_on=False, zorder=3, **style)
-        if shown.interval:
-            axes.vlines(years, shown.low, shown.high, color=style["color"], linewidth=0.8)
-    axes.set_xlabel("Years between the recordings")
-
-
-def _draw_mean_scores(axes: Axes, drift: Drift) -> None:
-    _draw_bands(axes, drift, lambda band: figures.Figure(band.mean_score))
-    if drift.operating_point:
-        axes.axhline(drift.operating_point.threshold, color="black", linewidth=0.9, label="threshold")
-    axes.set_ylabel("Mean genuine score")
-    axes.yaxis.set_major_locator(MaxNLocator(5))
-
-
-def _draw_rejections(axes: Axes, drift: Drift, point: Threshold) -> None:
-    _draw_bands(axes, drift, lambda band: band.frr)
-    if (curve := drift.curve) and drift.re_enrol:
-        lapse, rate, low, high = np.array([curve.lapse, curve.frr, curve.frr_low, curve.frr_high], float)
-        axes.plot(lapse, rate, color=IMPOSTOR, label="predicted")
-        axes.fill_between(lapse, low, high, color=IMPOSTOR, alpha=0.15, linewidth=0)
-        axes.axhline(drift.re_enrol.max_frr, color="black", linewidth=0.9, linestyle=":", label="limit")
-    far = point.asked_far or point.far.value
-    axes.set(ylabel="False rejections (%)" + ("" if far is None else f" at FAR {far:.3g}%"), ylim=(0, None))
-
-
-def _draw_rates(axes: Axes, speaker_rates: SpeakerRates, units: str) -> None:
-    rates = [own.shrunk for own in speaker_rates.speakers]
-    reach = 0.1 * max(map(abs, rates)) or 1
-    axes.hist(rates, 30, range=(min(*rates, 0) - reach, max(*rates, 0) + reach), color=TARGET)
-    axes.axvline(0, color="black", linewidth=0.7)
-    axes.set(xlabel=f"Own change a decade, shrunk\n({units})", ylabel="Speakers")
-    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 
 
 def _tippett(curves: Mapping[str, Curve]) -> Figure:

@@ -125,7 +125,7 @@ def test_what_cannot_be_given_is_named():
         assert study.measure()["per_decade"] is None and noted(study.measure(), "No drift")
     study = drifting(12)
     assert noted(with_values(study, study.scores.values.clip(-1, 4)).measure(), "sit at one bound")
-    assert with_values(study, 0 * study.scores.values).measure()["score_per_decade"] == 0
+    assert with_values(study, 0 * study.scores.values).measure()["verdict"] == "clipped"
     with pytest.raises(DataError, match="no genuine trial spans two sessions"):
         only(study, study.facts.same_session).measure()
 

@@ -4,24 +4,35 @@ From any verifier's scores, it gives the cost of a new session, the change a dec
 rate, and false rejections against the lapse. Without non-target trials, as in a log, give --threshold. Nothing is
 predicted beyond the lapses that five speakers reach.
 
-Example: measure-drift --far 0.001 --plots exp/drift scores.h5 data/test/trials data/test
+Old recordings are often worse ones, which passes for ageing. With --quality, or a column such as medium, the change is
+parted into the years and the equipment, and the figures are for like recordings. Without either, they include the
+equipment. Impossible scores, dates and ages are named and left out.
+
+Example: measure-drift --quality quality.h5 --plots exp/drift scores.h5 data/test/trials data/test
 
 Changes are in standard deviations of the non-target scores; with the prefix score_, in the score's own units.
 
 \b
 Keys of --json, which has null for what the data cannot support:
   new_session      What another session costs at no lapse, against a test from the enrolment's own.
-  per_decade       The change of a speaker's genuine scores in ten years; also by_gender and by_age.
+  per_decade       The change of a speaker's genuine scores in ten years; also by_gender and by_age. It is net
+                   of the equipment, if that is known, and null if the two cannot be told apart.
+  verdict          "falls", "rises", "not established", "inseparable" (from the equipment), "clipped" (scores)
+                   or "too few" (speakers).
+  equipment        What was adjusted_for, which of those changed with the years, and their part of the change.
+  *_unadjusted     per_decade, curve and re_enrol as the recordings are, with the equipment included.
   speaker_rates    Each speaker's own change, shrunk and unshrunk, the fastest fall first; and the deviation
                    of the true rates.
   operating_point  The threshold.
-  by_lapse         Each band's observed frr beside its predicted_frr, in percent.
+  by_lapse         Each band's observed frr beside its predicted_frr, in percent; and its like_frr, for like
+                   recordings.
   curve            The predicted false rejections at each lapse.
   re_enrol         The lapse at which they pass --max-frr. passed is "reached", "not reached" or "from the
                    start".
   supported_lapse  The longest that five speakers reach.
   extrapolated     True if that is under ten years, so that per_decade scales up a shorter span.
   intervals        95%, over speakers.
+  outliers         The trials that were left out as impossible, and why.
   notes            Why a figure is null, and where prediction and observation disagree.
 """
 
@@ -31,6 +42,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from speaker_age.cli.equipment import equipment_options, read_equipment
 from speaker_age.cli.options import SHARE, Number, flag, path_option, paths
 from speaker_age.cli.outputs import input_digest, refuse_own_input, stage_fingerprint
 from speaker_age.cli.stage import UpToDate, stage
@@ -56,6 +68,7 @@ from speaker_age.report import drift_text
 )
 @bands_option("--lapse-bands", DriftSettings.lapse_bands, "lapse bands")
 @bands_option("--age-bands", DriftSettings.age_bands, "bands of age at the earlier recording")
+@equipment_options
 @negate_option
 @flag("--json", "Print one JSON object.", "as_json")
 @path_option("--plots", "DIR", "Write the plots, as PDF and PNG, and the figures, as text, JSON and CSV.", "plots_path")
@@ -63,6 +76,8 @@ def command(
     scores_path: Path,
     trials_path: Path,
     data_path: Path,
+    quality: tuple[Path, ...],
+    adjust_for: list[str] | None,
     negate: bool,
     as_json: bool,
     plots_path: Path | None,
@@ -71,11 +86,12 @@ def command(
     far_given = click.get_current_context().get_parameter_source("far") is ParameterSource.COMMANDLINE
     if far_given and options["threshold"] is not None:
         raise click.UsageError("give --far or --threshold, not both")
-    data = read_data_dir(data_path)
+    data, equipment, measures = read_equipment(read_data_dir(data_path), quality, adjust_for)
     if plots_path:
         refuse_own_input(plots_path)
         source = open_archive(scores_path, "scores") if is_archive(scores_path) else scores_path
-        ledger, digests = Ledger(plots_path, ".drift-files.json"), list(map(input_digest, (source, trials_path, data)))
+        ledger = Ledger(plots_path, ".drift-files.json")
+        digests = list(map(input_digest, (source, trials_path, data, *measures.values())))
         fingerprint = stage_fingerprint(digests)
         if None not in digests and ledger.is_current(fingerprint):
             click.echo((plots_path / ("drift.json" if as_json else "drift.txt")).read_text("utf-8"), nl=False)
@@ -85,9 +101,9 @@ def command(
     with blame(scores_path):
         scores = as_similarities(scores, negate)
         require_negated(options["threshold"], scores, negate)
-    facts = trial_facts(data, scores.trials)
+    facts = trial_facts(data, scores.trials, equipment)
     with blame(f"{trials_path} with {data_path}"):
-        drift = measure_drift(scores, facts, DriftSettings(**options))
+        drift = measure_drift(scores, facts, DriftSettings(equipment=equipment, **options))
         if far_given and not drift.operating_point:
             raise DataError(f"{too_few_for_far(drift.nontargets, options['far'])}; give a higher --far, or --threshold")
     if plots_path:

@@ -1,0 +1,116 @@
+"""Scores and times that cannot be right, such as an error code or a typing mistake. One of them can undo a study."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.errors import examples
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS
+from speaker_age.metrics.slopes import SAME_TIME, Lines, visit_numbers
+from speaker_age.protocol.scores import Scores
+from speaker_age.protocol.trials import TrialFacts
+
+MOST_IMPOSSIBLE = 0.1  # of a class of scores, at each end
+SCORE_GAP = 5  # times the range of the scores on its near side
+LONGEST_GAP = 80  # years between two of a person's recordings
+ODD_GAP = 20  # years; a gap is odd if it is also over ODD_SPANS times the span that five people reach
+ODD_SPANS = 1.5
+MOST_PULL = 1.5  # standard errors by which one visit may move the slope
+MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """Trials that are left out for one reason. The reason names nobody, so that a report can be shared."""
+
+    reason: str
+    trials: int
+    names: tuple[str, ...]  # of the first few scores or visits
+
+    def without_names(self) -> "Outliers":
+        return replace(self, names=())
+
+    def __str__(self) -> str:
+        names = f": {examples(self.names)}" if self.names else ""
+        return f"Left out {self.trials} trial{'s' * (self.trials != 1)} with {self.reason}{names}."
+
+
+def impossible_scores(scores: Scores) -> tuple[Bools, list[Outliers]]:
+    """[N]: the scores that a wide gap parts from all others, such as -9999. A long tail has no such gap."""
+    values, labels = scores.values, scores.trials.is_target
+    classes = [values] if labels is None else [values[labels], values[~labels]]
+    ends = [np.quantile(own, (MOST_IMPOSSIBLE, 1 - MOST_IMPOSSIBLE), method="nearest") for own in classes if len(own)]
+    low, high = float(np.min(ends)), float(np.max(ends))
+    if not (low < high and np.isfinite(high - low)):
+        return np.zeros(len(values), bool), []
+    least, most = -_last_before_gap(-values, -high, -low), _last_before_gap(values, low, high)
+    marked = ((values < least) | (values > most)) & np.isfinite(values)
+    names = tuple(f"{scores.trials.name(row)} ({values[row]:g})" for row in np.flatnonzero(marked)[:MOST_NAMED])
+    reason = f"an impossible score, perhaps an error code, where all others lie between {least:.3g} and {most:.3g}"
+    return marked, [Outliers(reason, int(marked.sum()), names)] if names else []
+
+
+def _last_before_gap(values: Floats, low: float, high: float) -> float:
+    tail = np.unique(values[values >= high]).astype(float)
+    gaps = np.flatnonzero(np.diff(tail) > SCORE_GAP * (tail[:-1] - low))
+    return float(tail[gaps[0] if len(gaps) else -1])
+
+
+def impossible_times(facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Outliers]]:
+    """[N]: the genuine trials of a first or last visit that lies much too far from the person's other visits."""
+    visits = _Visits(facts, genuine)
+    speaker, time = visits.speaker, visits.time
+    counts = np.bincount(speaker)
+    first, last = (counts.cumsum() - counts)[counts > 1], counts.cumsum()[counts > 1] - 1
+    spans = np.sort(time[last] - time[first])
+    odd = max(ODD_GAP, ODD_SPANS * spans[-FEWEST_SPEAKERS]) if len(spans) >= FEWEST_SPEAKERS else LONGEST_GAP
+    # Of two visits, neither is the odd one out.
+    limit = np.where(last - first > 1, min(odd, LONGEST_GAP), LONGEST_GAP)
+    strays = np.r_[first[time[first + 1] - time[first] > limit], last[time[last] - time[last - 1] > limit]]
+    return visits.left_out(np.sort(strays), "a date or an age that lies too far from the person's others to be right")
+
+
+def overbearing_visit(values: Floats, facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Outliers]]:
+    """[N]: the genuine trials of the one visit that moves the slope most, if it moves it by far more than its error."""
+    visits, strays = _Visits(facts, genuine), np.empty(0, int)
+    speaker, lapse, scores = facts.model_speaker[visits.rows], abs(facts.lapse[visits.rows]), values[visits.rows]
+    lines = Lines(speaker, lapse.astype(float), len(facts.speakers))
+    if np.count_nonzero(lines.spread) > FEWEST_SPEAKERS:
+        slope = lines.common_slope(scores).value
+        residuals = scores - lines.fitted(scores, np.full(lines.speakers, slope))
+        count, x, y, xx, xy = map(
+            visits.sums, (np.ones(len(lapse)), lines.centred, residuals, lines.centred**2, lines.centred * residuals)
+        )
+        others = np.maximum(lines.counts[visits.speaker] - count, 1)  # the speaker's level is fitted anew on these
+        pulls = (xy + x * y / others) / np.maximum(lines.spread.sum() - xx - x * x / others, SAME_TIME**2)
+        worst = abs(pulls).argmax(keepdims=True)
+        kept = ~(visits.ends == worst).any(axis=0)
+        rest = Lines(speaker[kept], lapse[kept].astype(float), lines.speakers).common_slope(scores[kept])
+        if abs(rest.value - slope) > max(MOST_PULL * rest.student / 2 * rest.error, 1e-9 * abs(scores).max()):
+            strays = worst
+    return visits.left_out(strays, "a recording that alone would change the drift; check its date, age and speaker")
+
+
+class _Visits:
+    """The times at which each speaker of the genuine trials was recorded, in order of speaker and time."""
+
+    def __init__(self, facts: TrialFacts, genuine: Bools) -> None:
+        self._facts, self.rows = facts, np.flatnonzero(genuine & ~np.isnan(facts.lapse))
+        speaker, start = facts.model_speaker[self.rows], np.nan_to_num(facts.enrolment_time[self.rows].astype(float))
+        times = np.array([start, start + facts.lapse[self.rows]])
+        self.ends = visit_numbers(speaker, times)
+        self.speaker, self.time = np.zeros(self.ends.max(initial=-1) + 1, int), np.zeros(self.ends.max(initial=-1) + 1)
+        self.speaker[self.ends], self.time[self.ends] = speaker, times
+
+    def sums(self, values: Floats) -> Floats:
+        """Over each visit's trials."""
+        first, second = self.ends
+        size = len(self.time)
+        return np.bincount(first, values, size) + np.bincount(second, values * (first != second), size)
+
+    def left_out(self, visits: Ints, reason: str) -> tuple[Bools, list[Outliers]]:
+        marked = np.zeros(len(self._facts.lapse), bool)
+        marked[self.rows] = np.isin(self.ends, visits).any(axis=0)
+        names = tuple(f"{self._facts.speakers[self.speaker[n]]} at {self.time[n]:g}" for n in visits[:MOST_NAMED])
+        return marked, [Outliers(reason, int(marked.sum()), names)] if names else []
