@@ -224,7 +224,7 @@ class _Study:
             return None, Equipment(names, (), Figure(), Figure())
         covariates = {name: self.facts.covariates[name][self.rows] for name in names}
         found = adjust(self.lines, self.scores, covariates, self.facts.lapse[self.rows] >= 0)
-        if not found.is_separable:
+        if not found.doubt:
             return None, Equipment(names, found.changed, Figure(), Figure())
         like = self._fit(found.shift, found.doubt)
         part = _slope(self.lines, found.shift, found.doubt).times(-DECADE)
