@@ -13,18 +13,34 @@ from speaker_age.protocol.trials import GENDERS, TrialFacts
 
 ALWAYS_SPLIT_BY = ("gender", "session", "lapse", "age")
 MOST_SEPARATE_NUMBERS = 12  # a covariate with more values is cut into bands
+QUALITY = "quality"
 UNKNOWN = "(unknown)"
+
+
+@dataclass(frozen=True, order=True)
+class Pairing:
+    """What both sides of a trial are like in one covariate, as in `snr under 15 on one side`."""
+
+    covariate: str
+    sides: str
+
+    def __str__(self) -> str:
+        return f"{self.covariate} {self.sides}"
+
+
+Group = str | Band | Pairing
 
 
 @dataclass(frozen=True)
 class Condition:
-    by: str = ""  # one of ALWAYS_SPLIT_BY, or a covariate's name; empty for all trials
-    group: str | Band = "all"
+    by: str = ""  # one of ALWAYS_SPLIT_BY, QUALITY, or a covariate's name; empty for all trials
+    group: Group = "all"
 
     def __str__(self) -> str:
         if self.by == "session":
             return f"{self.group} session"
-        return str(self.group) if self.by in ("", "gender") else f"{self.by} {self.group}"
+        is_plain = self.by in ("", "gender") or isinstance(self.group, Pairing)
+        return str(self.group) if is_plain else f"{self.by} {self.group}"
 
 
 ALL = Condition()
@@ -80,10 +96,10 @@ def _number_groups(numbers: Floats) -> list[tuple[str | Band, Bools]]:
     if len(distinct := np.unique(known)) <= MOST_SEPARATE_NUMBERS:
         return [(f"{number:.15g}", numbers == number) for number in distinct]
     spans = np.quantile(known, [[0.2, 0.25, 0.3], [0.45, 0.5, 0.55], [0.7, 0.75, 0.8]]).tolist()
-    edges = {_roundest(*span) for span in spans} - {distinct[0]} or {float(distinct[1])}
+    edges = {roundest(*span) for span in spans} - {distinct[0]} or {float(distinct[1])}
     return list(bands(numbers, sorted(edges), start=-np.inf))
 
 
-def _roundest(least: float, number: float, most: float) -> float:
+def roundest(least: float, number: float, most: float) -> float:
     roundings = (float(f"{number:.{digits}g}") for digits in range(1, 13))
     return next((rounding for rounding in roundings if least <= rounding <= most), number)

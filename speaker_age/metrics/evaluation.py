@@ -1,6 +1,7 @@
 """Every figure of a system in every condition, with the draws that its intervals are read from."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from threading import Semaphore
 from typing import Any
@@ -16,10 +17,12 @@ from speaker_age.metrics.clusters import cluster_trials, implied_facts
 from speaker_age.metrics.conditions import ALL, ALWAYS_SPLIT_BY, Condition, conditions, covariate_conditions
 from speaker_age.metrics.detection import NAMED_COSTS, Costs, cllr_costs, roc_figures, score_bins
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, Resamples, Tally, worst_edge
-from speaker_age.metrics.losses import roc_losses
+from speaker_age.metrics.losses import RocPoint, roc_losses
+from speaker_age.metrics.quality_differences import Difference, quality_conditions
+from speaker_age.metrics.screening import Outliers, impossible_times
 from speaker_age.parallel import slices, thread_map
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES
-from speaker_age.protocol.flaws import Flaw
+from speaker_age.protocol.flaws import Flaw, condition_leaks
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts, Trials
 
@@ -29,6 +32,8 @@ DECIDED = ("hter", "far", "frr")
 OF_THE_ROC = ("eer", "min_dcf", "min_cllr", "auc")
 IN_BITS = ("cllr", "min_cllr")
 UNSEEN_BITS = 3  # these have no bound, so an unseen error is taken to cost this much more than the worst one seen
+USUAL_FARS = (0.01, 0.02, 0.05, 0.1)
+FEWEST_FALSE_ACCEPTS = 5  # that a FAR must allow, where nobody chose it
 ROUNDING = 5e-5  # of the interquartile range, for scores that were computed in float32
 SKETCH_SIZE = 4096
 BLOCK_TRIALS = 1 << 17
@@ -43,10 +48,17 @@ class Settings:
     lapse_bands: Sequence[float] = LAPSE_EDGES
     age_bands: Sequence[float] = AGE_EDGES
     by: Sequence[str] = ()  # the splits that were asked for: by covariates of the tests, or among ALWAYS_SPLIT_BY
+    equipment: Sequence[str] = ()  # the covariates that tell how each recording was made
+    differences: Sequence[Difference] = ()  # those of them that vary, by which the errors are split too
+
+    @property
+    def by_covariates(self) -> list[str]:
+        return [name for name in self.by if name not in ALWAYS_SPLIT_BY]
 
     @property
     def covariates(self) -> list[str]:
-        return [name for name in self.by if name not in ALWAYS_SPLIT_BY]
+        """All that the facts must hold."""
+        return [*self.by_covariates, *self.equipment]
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,14 @@ class Result:
 
 
 @dataclass(frozen=True)
+class AtFar:
+    """Of all trials, at the threshold where they have this FAR."""
+
+    far: float
+    frr: Floats  # [2, 1 + B] in percent: as in `Result.figures`, and as in `Result.as_rival`
+
+
+@dataclass(frozen=True)
 class Evaluation:
     results: dict[Condition, Result]
     calibrated: bool
@@ -68,6 +88,7 @@ class Evaluation:
     errors_digest: int
     flaws: Sequence[Flaw]
     infinite_errors: int  # trials with an infinite score of the wrong sign, which leave no finite Cllr
+    at_far: AtFar | None
 
     def shares_source(self, other: "Evaluation", figure: str) -> bool:
         """Whether both computed the figure from the same scores, but for rounding, and from the same decisions.
@@ -119,15 +140,34 @@ class Evaluator:
         self._clusters = cluster_trials(trials, facts, settings.seed)
         self._resamples = Resamples(self._clusters.units, settings.resamples, settings.seed)
         self._by_covariate: dict[Condition, Bools] = {}
-        for name in settings.covariates:
-            assert facts
-            self._by_covariate.update(covariate_conditions(name, facts.covariates[name].test))
+        self.misdated, self.odd_times, self._flaws = np.broadcast_to(False, len(trials)), list[Outliers](), list[Flaw]()
+        if facts:
+            for name in settings.by_covariates:
+                self._by_covariate.update(covariate_conditions(name, facts.covariates[name].test))
+            for found in settings.differences:
+                self._by_covariate.update(quality_conditions(found, facts.covariates[found.name]))
+            self.misdated, self.odd_times = impossible_times(facts, self._is_target & ~facts.same_session)
+            self._flaws = condition_leaks(trials, facts, settings.equipment)
 
     def at_far(self, scores: Scores, far: float, by_age: bool = False) -> Scores:
         facts = self.facts or implied_facts(scores.trials, self.settings.seed)
         return with_far_threshold(scores, facts, far, self.settings.seed, self.settings.age_bands, by_age)
 
-    def evaluate(self, scores: Scores, threshold: float | None = None) -> Evaluation:
+    @property
+    def usual_far(self) -> float:
+        """1%, or the next round FAR that the non-target trials are enough for."""
+        enough = (far for far in USUAL_FARS if far * np.count_nonzero(~self._is_target) >= FEWEST_FALSE_ACCEPTS)
+        return next(enough, USUAL_FARS[-1])
+
+    def can_decide_at(self, far: float, trials: Trials) -> bool:
+        """Whether the speakers are enough for `at_far`, which holds them out. The scores make no difference."""
+        with suppress(DataError):
+            self.at_far(Scores(trials, np.zeros(len(trials))), far)
+            return True
+        return False
+
+    def evaluate(self, scores: Scores, threshold: float | None = None, compared_at: float | None = None) -> Evaluation:
+        """`compared_at` is the FAR at which the system is to be compared with others."""
         is_target, values, settings = self._is_target, scores.values, self.settings
         decision = decision_for(scores, threshold, self.facts)
         bayes_error = (values >= np.float64(settings.costs.bayes_threshold)) != is_target
@@ -143,6 +183,9 @@ class Evaluator:
         if facts and scores.lapses is not None:  # a band's impostors are those that were decided at such a lapse
             facts = replace(facts, lapse=scores.lapses)
             systems["lapse"] = replace(pooled, error=(decision.margins(scores)[0] >= 0) != is_target)
+        if facts and self.odd_times:
+            lapse, age = (np.where(self.misdated, np.nan, years) for years in (facts.lapse, facts.enrolment_age))
+            facts = replace(facts, lapse=lapse, enrolment_age=age)
         if facts:
             subsets = dict(conditions(facts, is_target, settings.lapse_bands, settings.age_bands)) | self._by_covariate
         if lacking := sorted(set(settings.by) - {condition.by for condition in subsets}):
@@ -166,9 +209,23 @@ class Evaluator:
             _sketch(values),
             _sketch(scores.ranking, standardise=True),
             errors_digest,
-            scores.flaws,
+            scores.flawed(self._flaws).flaws,
             infinite_errors,
+            self._rejections_at(pooled, compared_at) if compared_at else None,
         )
+
+    def _rejections_at(self, system: _System, far: float) -> AtFar:
+        classes = self._is_target, ~self._is_target
+        counts = [_count(system.bins, trials, system.bin_count) for trials in classes]
+        point = RocPoint(counts[0], counts[1], far)
+        targets, nontargets = (
+            self._losses(system, own, side == 0, _count(self._speaker, own, self._speaker_count), {"at_far": loss})
+            for side, (own, loss) in enumerate(zip(classes, point.by_bin, strict=True))
+        )
+        draws: Floats = np.empty((2, 0))
+        if not (targets.too_few or nontargets.too_few):
+            draws = point.miss_draws(targets.draws["at_far"], nontargets.draws["at_far"])
+        return AtFar(far, 100 * np.c_[[point.miss_rate] * 2, draws])
 
     def _result(self, system: _System, chosen: Bools) -> Result:
         costs = self.settings.costs

@@ -29,10 +29,32 @@ class RocLosses:
         }
 
 
+class RocPoint:
+    """Where the ROC of [K] counts of both classes has the false alarm rate `far`."""
+
+    def __init__(self, targets: Floats, nontargets: Floats, far: float) -> None:
+        self._far = far
+        self._miss, self._false_alarm = (rates[::-1] for rates in _roc(targets, nontargets))
+        self.miss_rate = float(np.interp(far, self._false_alarm, self._miss))
+        edges = np.arange(len(targets) + 1)
+        rejected = (np.interp(far, self._false_alarm, edges[::-1]) - edges[:-1]).clip(0, 1)  # the share of each bin
+        self.by_bin = rejected, 1 - rejected
+
+    def miss_draws(self, misses: Floats, false_alarms: Floats) -> Floats:
+        """From draws of both rates at this threshold. A draw with twice the false alarms needs a threshold for half."""
+        wanted = self._far**2 / np.maximum(false_alarms, 1e-12)
+        return (misses + np.interp(wanted, self._false_alarm, self._miss) - self.miss_rate).clip(0, 1)
+
+
+def _roc(targets: Floats, nontargets: Floats) -> tuple[Floats, Floats]:
+    """[K + 1] the miss and false alarm rates, from accepting every bin to rejecting every bin."""
+    miss, rejected = (np.r_[0, side.cumsum()] / side.sum() for side in (targets, nontargets))
+    return miss, 1 - rejected
+
+
 def roc_losses(targets: Floats, nontargets: Floats, costs: Costs) -> RocLosses:
     """From [K] counts of both classes. The EER's are those of the ROC itself: its hull's EER is biased low."""
-    miss, accepted = (np.r_[0, side.cumsum()] / side.sum() for side in (targets, nontargets))
-    false_alarm = 1 - accepted
+    miss, false_alarm = _roc(targets, nontargets)
     gap = miss - false_alarm  # rises from -1 to 1
     with np.errstate(divide="ignore", invalid="ignore"):
         rejected = np.nan_to_num(-gap[:-1] / np.diff(gap)).clip(0, 1)  # the share of each bin, at the EER

@@ -1,16 +1,16 @@
 """One system's errors in every condition, and the paired comparison of two systems, with their JSON."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from speaker_age.decision.rules import Decision
-from speaker_age.metrics.conditions import ALL, Condition
+from speaker_age.metrics.conditions import ALL, Condition, Group
 from speaker_age.metrics.detection import Costs
 from speaker_age.metrics.evaluation import FIGURES, Evaluation, Evaluator, Result
 from speaker_age.metrics.figures import Contrast, Figure, as_json
-from speaker_age.metrics.intervals import FEWEST_SPEAKERS, contrast, drawn_figure
-from speaker_age.protocol.bands import Band
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS, FEWEST_TRIALS, contrast, drawn_figure
 from speaker_age.protocol.flaws import Flaw
 
 
@@ -35,6 +35,15 @@ class Errors:
         """One of FIGURES."""
         return getattr(self, name)
 
+    def supported(self) -> "Errors":
+        """Without the figures that rest on too few trials. The FRR needs only targets, and the FAR only non-targets."""
+        trials = dict.fromkeys(FIGURES, min(self.targets, self.nontargets)) | {
+            "frr": self.targets,
+            "far": self.nontargets,
+        }
+        blanks: dict[str, Any] = {name: Figure() for name, count in trials.items() if count < FEWEST_TRIALS}
+        return replace(self, **blanks)
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -53,8 +62,14 @@ class Summary:
         """Each gender, and all trials."""
         return [condition for condition in self.conditions if condition.by in ("gender", "")]
 
-    def split_by(self, name: str) -> dict[str | Band, Errors]:
-        return {condition.group: errors for condition, errors in self.conditions.items() if condition.by == name}
+    @cached_property
+    def stated(self) -> dict[Condition, Errors]:
+        """What tables, plots and sentences show: a band of a few trials has no figures."""
+        main = self.main_conditions
+        return {own: errors if own in main else errors.supported() for own, errors in self.conditions.items()}
+
+    def split_by(self, name: str) -> dict[Group, Errors]:
+        return {condition.group: errors for condition, errors in self.stated.items() if condition.by == name}
 
     def offered_thresholds(self) -> dict[str, float | None]:
         """For the bands of age whose FAR is clearly above the one asked for. None for a band with too few trials."""
@@ -64,11 +79,17 @@ class Summary:
         return {band: point.by_age.get(band) for band in exceeded}
 
     def beats_chance(self, condition: Condition) -> bool | None:
-        """None without intervals. The minimum HTER is under 50% even for random scores, so its AUC is tested."""
+        """None without intervals.
+
+        The minimum HTER is under 50% even for random scores, and at a low FAR the HTER is near 50% even for telling
+        ones. So in those cases the AUC is tested.
+        """
         errors = self.conditions[condition]
         if not errors.hter.interval:
             return None
-        return errors.auc.low > 0.5 if self.decision.is_minimum else errors.hter.high < 50
+        if self.decision.is_minimum or self.decision.operating_point:
+            return errors.auc.low > 0.5
+        return errors.hter.high < 50
 
 
 def summarise(evaluation: Evaluation) -> Summary:
@@ -85,6 +106,16 @@ def summarise(evaluation: Evaluation) -> Summary:
 @dataclass(frozen=True)
 class Comparison:
     conditions: Mapping[Condition, Mapping[str, Contrast]]  # by each of FIGURES
+
+    def stated(self, system: Summary) -> dict[Condition, dict[str, Contrast]]:
+        """Without the contrasts of figures that the first system does not state."""
+        return {
+            condition: {
+                name: Contrast(Figure(), Figure()) if system.stated[condition].figure(name).value is None else found
+                for name, found in contrasts.items()
+            }
+            for condition, contrasts in self.conditions.items()
+        }
 
 
 def compare(system: Evaluation, other: Evaluation) -> Comparison:

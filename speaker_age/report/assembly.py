@@ -1,18 +1,23 @@
 """From the systems' scores to everything that a report shows."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from speaker_age.arrays import Bools, Floats
 from speaker_age.errors import DataError, examples, log
 from speaker_age.metrics.drift import DriftSettings, has_lapses, measure_drift
 from speaker_age.metrics.drift_summary import Drift
-from speaker_age.metrics.evaluation import Evaluator
+from speaker_age.metrics.equal_far import at_equal_far
+from speaker_age.metrics.evaluation import Evaluation, Evaluator
+from speaker_age.metrics.screening import impossible_scores
 from speaker_age.metrics.summary import Method, Summary, compare, summarise
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts
 from speaker_age.report import content
+from speaker_age.report.claims import Claims, judge
 from speaker_age.report.content import ArchiveSettings, Panel, Report, SpeakerErrors
 from speaker_age.report.results import Plan, Results
 
@@ -38,29 +43,38 @@ def assemble(
     """`systems` are taken one at a time, so that memory doesn't grow with their number."""
     evaluations, summaries, curves, tippett_curves, speakers = {}, {}, {}, {}, _Speakers(plan)
     drifts: dict[str, Drift] = {}
-    drift_left_out = []
-    for name, scores, evaluator in systems:
-        is_target, facts = scores.trials.labels, evaluator.facts
-        evaluations[name] = evaluator.evaluate(scores)
+    drift_left_out, evaluators, odd_scores = [], {}, {}
+    drift_settings = DriftSettings(
+        lapse_bands=plan.settings.lapse_bands, age_bands=plan.settings.age_bands, equipment=plan.settings.equipment
+    )
+    is_compared = bool(plan.baseline or plan.pairs or plan.compensations)
+    for name, given, evaluator in systems:
+        is_odd, outliers = impossible_scores(given)
+        scores, is_target, facts = _within_the_others(given, is_odd), given.trials.labels, evaluator.facts
+        if outliers:
+            odd_scores[name] = outliers
+        compared_at = (plan.far or evaluator.usual_far) if is_compared else None
+        evaluators[name], evaluations[name] = evaluator, evaluator.evaluate(scores, compared_at=compared_at)
         summary = summaries[name] = summarise(evaluations[name])
         if name in plan.plotted:
             curves[name] = tippett_curves[name] = content.error_curve(scores.values, is_target, scores.calibrated)
             if scores.pooled is not None:
                 curves[name] = content.error_curve(scores.pooled, is_target, scores.calibrated)
         if facts and has_lapses(facts, is_target):
-            if scores.includes_lapse or name == plan.control or np.isinf(scores.values).any():
+            if scores.includes_lapse or name == plan.chance_control or np.isinf(scores.values).any():
                 drift_left_out.append(name)
             else:
-                edges = DriftSettings(lapse_bands=plan.settings.lapse_bands, age_bands=plan.settings.age_bands)
-                drifts[name] = measure_drift(scores, facts, edges, summary)
+                drifts[name] = measure_drift(given, facts, drift_settings, summary)
         if facts:
-            speakers.add(name, scores, facts, summary, drifts.get(name))
+            speakers.add(name, scores, facts, ~(is_odd | evaluator.misdated), summary, drifts.get(name))
     comparisons = {(name, other): compare(evaluations[name], evaluations[other]) for name, other in plan.pairs}
     for name, data in pools.items():
         if not data.utt2age:
             log.warning("%s: no ages are known, so the pool %s is not drawn", data.path, name)
+    odd_times = list(dict.fromkeys(found for own in evaluators.values() for found in own.odd_times))
+    results = Results(plan, summaries, comparisons, drifts, drift_left_out, Method.of(evaluator), odd_scores, odd_times)
     return Report(
-        Results(plan, summaries, comparisons, drifts, drift_left_out, Method.of(evaluator)),
+        replace(results, claims=_claims(results, evaluations, evaluators)),
         {name: curves[name] for name in plan.plotted},
         {name: tippett_curves[name] for name in plan.plotted},
         {name: speakers.panels[name] for name in plan.plotted if name in speakers.panels},
@@ -68,6 +82,32 @@ def assemble(
         speakers.errors,
         {name: content.age_pool(data, plan.origin) for name, data in pools.items() if data.utt2age},
         settings,
+    )
+
+
+def _within_the_others(scores: Scores, is_odd: Bools) -> Scores:
+    """An error code still decides its trial, so no system gains by failing on hard trials. Its size decides nothing."""
+    if not is_odd.any():
+        return scores
+
+    def held(values: Floats) -> Floats:
+        return np.where(is_odd, values.clip(values[~is_odd].min(), values[~is_odd].max()), values)
+
+    return replace(scores, values=held(scores.values), pooled=None if scores.pooled is None else held(scores.pooled))
+
+
+def _claims(results: Results, evaluations: Mapping[str, Evaluation], evaluators: Mapping[str, Evaluator]) -> Claims:
+    """Systems that share an evaluator share their trials. On other trials than the baseline's, `plan.pairs` stand."""
+    plan = results.plan
+    pairs = pairs_to_compare(evaluators, plan.baseline, [])
+    pairs += [pair for pair in plan.pairs if not plan.baseline or evaluators[pair[0]] is not evaluators[plan.baseline]]
+    drift = results.drift[name] if (name := results.drifting_system) else None
+    return judge(
+        pairs,
+        plan.compensations,
+        results.sound,
+        drift.shows_ageing if drift and drift.equipment else None,
+        lambda name, other: at_equal_far(evaluations[name], evaluations[other]),
     )
 
 
@@ -79,7 +119,9 @@ class _Speakers:
         self.errors: dict[str, list[SpeakerErrors]] = {}
         self.panels: dict[str, dict[str, Panel]] = {}
 
-    def add(self, system: str, scores: Scores, facts: TrialFacts, summary: Summary, drift: Drift | None) -> None:
+    def add(
+        self, system: str, scores: Scores, facts: TrialFacts, is_drawn: Bools, summary: Summary, drift: Drift | None
+    ) -> None:
         is_target, decided = scores.trials.labels, content.as_plotted(scores, summary.decision)
         self.errors[system] = list(content.speaker_errors(decided, facts, is_target))
         enrolled = {row.speaker for row in self.errors[system]}
@@ -87,8 +129,8 @@ class _Speakers:
             raise DataError(f"--plot-speaker: no model of {examples(absent)} has a trial")
         if system not in self._plan.plotted:
             return
-        self._drawn = self._drawn or content.drifting_speakers(scores.values, facts, is_target, drift)
+        self._drawn = self._drawn or content.drifting_speakers(scores.values, facts, is_target & is_drawn, drift)
         self.enlarged = self.enlarged or self._drawn[: content.DEFAULT_SPEAKERS]
         shown = [*self._drawn, *self.enlarged]
         if self.enlarged and enrolled.issuperset(shown):  # a system may have a trial list of its own
-            self.panels[system] = {who: content.speaker_panel(decided, facts, is_target, who) for who in shown}
+            self.panels[system] = content.speaker_panels(decided, facts, is_target, is_drawn, shown)

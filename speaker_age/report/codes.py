@@ -1,12 +1,16 @@
 """A report in which codes stand for people's names."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePath
 from random import SystemRandom
 
+from speaker_age.errors import examples, log
 from speaker_age.metrics.drift_summary import Drift
+from speaker_age.protocol.covariates import Covariate
 from speaker_age.protocol.flaws import Flaw
+from speaker_age.protocol.labels import DataDir
 from speaker_age.report.content import Report
 
 FEWEST_DIGITS = 6
@@ -25,11 +29,27 @@ def new_codes(speakers: Iterable[str], known: Mapping[str, str]) -> dict[str, st
     return dict(zip(names, (code for code in drawn if code not in taken), strict=False))
 
 
+def without_categories(data: DataDir) -> DataDir:
+    """A column of words may name interviewers or places. Its values become `group 1` and so on, the commonest first."""
+    covariates = dict(data.covariates)
+    for name, table in data.covariates.items():
+        if Covariate.of(table.values()).numbers is None:
+            counts = Counter(table[recording] for recording in sorted(table))
+            groups = {value: f"group {place}" for place, (value, _) in enumerate(counts.most_common(), 1)}
+            covariates[name] = {recording: groups[value] for recording, value in table.items()}
+            log.info(
+                "in the report, %s has %s", name, examples([f"{new} for {old}" for old, new in groups.items()], 10)
+            )
+    return replace(data, covariates=covariates)
+
+
 def with_codes(report: Report, codes: Mapping[str, str]) -> Report:
     """Flaws and settings lose the names that they list, and archives their folders."""
     results = replace(
         report.results,
         systems={name: replace(own, flaws=_unnamed(own.flaws)) for name, own in report.results.systems.items()},
+        odd_scores={name: [own.without_names() for own in found] for name, found in report.results.odd_scores.items()},
+        odd_times=[own.without_names() for own in report.results.odd_times],
         drift={name: _drift_with_codes(own, codes) for name, own in report.results.drift.items()},
     )
     return replace(

@@ -1,6 +1,6 @@
 """What a report shows, besides its figures: the data behind the plots."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -165,20 +165,23 @@ def drifting_speakers(values: Floats, facts: TrialFacts, is_target: Bools, drift
     return list(dict.fromkeys(names))[:MOST_SPEAKERS]
 
 
-def speaker_panel(decided: Decided, facts: TrialFacts, is_target: Bools, speaker: str) -> Panel:
-    own = np.flatnonzero(facts.model_speaker == facts.speakers.index(speaker))
-    own = own[decided.values[own].argsort()]
-    classes = [own[is_target[own]], own[~is_target[own]]]
-    hter = 50 * sum(float(decided.errors[trials].mean()) if len(trials) else np.nan for trials in classes)
-    shown = np.concatenate([trials[:: len(trials) // PANEL_POINTS + 1] for trials in classes])
-    return Panel(
-        decided.quantity,
-        abs(facts.lapse[shown]),
-        decided.values[shown],
-        is_target[shown],
-        decided.thresholds[own],
-        hter,
-    )
+def speaker_panels(
+    decided: Decided, facts: TrialFacts, is_target: Bools, is_drawn: Bools, speakers: Iterable[str]
+) -> dict[str, Panel]:
+    """No impostor stretches the axis of the years: a wrong date shows in impostors' lapses too."""
+    longest = np.nanmax(abs(facts.lapse[is_target & is_drawn]), initial=0)
+
+    def panel(speaker: str) -> Panel:
+        own = np.flatnonzero(facts.model_speaker == facts.speakers.index(speaker))
+        classes = [own[is_target[own]], own[~is_target[own]]]
+        hter = 50 * sum(float(decided.errors[trials].mean()) if len(trials) else np.nan for trials in classes)
+        drawn = [trials[is_drawn[trials]] for trials in classes] if is_drawn[own].any() else classes
+        by_score = (trials[decided.values[trials].argsort()] for trials in drawn)
+        shown = np.concatenate([trials[:: len(trials) // PANEL_POINTS + 1] for trials in by_score])
+        lapse, thresholds = np.minimum(abs(facts.lapse[shown]), longest), decided.thresholds[np.concatenate(drawn)]
+        return Panel(decided.quantity, lapse, decided.values[shown], is_target[shown], thresholds, hter)
+
+    return {speaker: panel(speaker) for speaker in speakers}
 
 
 def age_pool(data: DataDir, origin: str) -> AgePool:

@@ -1,7 +1,7 @@
 """A summary of drift as sentences and tables, for the terminal, the page and CSV files."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from speaker_age.metrics.drift_summary import (
     Drift,
@@ -221,12 +221,6 @@ def footnotes(drift: Drift) -> list[str]:
         *drift.notes,
         *flaw_warnings(drift.flaws),
     ]
-
-
-def systems_table(systems: Mapping[str, Drift]) -> Table:
-    columns = [Column("system"), Column("a new session", digits=2), Column("each decade", digits=2)]
-    rows = [[name + " !" * bool(drift.flaws), drift.new_session, drift.per_decade] for name, drift in systems.items()]
-    return Table(columns, rows)
 
 
 def as_json_text(drift: Drift, origin: str) -> str:

@@ -9,7 +9,7 @@ from speaker_age import __version__
 from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.figures import as_json, json_text
 from speaker_age.metrics.summary import Comparison, Summary
-from speaker_age.report import drift_text, findings, render_page, text
+from speaker_age.report import drift_text, findings, quality_text, render_page, text
 from speaker_age.report import results as tables
 from speaker_age.report.content import Report
 from speaker_age.report.plots import Plot, draw_drift, draw_plots
@@ -39,8 +39,10 @@ def drift_files(drift: Drift, origin: str) -> dict[str, bytes]:
 
 def as_text(results: Results) -> str:
     plan = results.plan
-    descriptions = Table([Column(""), Column("")], list(plan.descriptions.items()))
-    shown = [tables.main_table(results), descriptions, tables.comparisons_table(results)]
+    descriptions = Table([Column(""), Column("")], list(findings.descriptions(results).items()))
+    shown = [tables.main_table(results), descriptions, tables.gains_table(results)]
+    shown += [tables.comparisons_table(results), tables.years_table(results)]
+    shown.append(tables.quality_table(results))
     shown += [tables.split_table(results, name) for name in plan.settings.by]
     if plan.detail:
         shown.append(tables.lapse_table(results, plan.detail))
@@ -52,7 +54,8 @@ def as_text(results: Results) -> str:
     if plan.detail and (drift := results.drift.get(plan.detail)):
         blocks.append([f"{plan.detail}, drift:", *drift_text.headlines(drift), *drift.notes])
     warnings = [f"WARNING: {warning}" for warning in findings.warnings(results)]
-    blocks.append([*findings.footnotes(results), *findings.decision_notes(results), *plan.notes, *warnings])
+    notes = findings.footnotes(results) + text.thin_band_notes(results.systems.values())
+    blocks.append([*notes, *findings.decision_notes(results), *plan.notes, *warnings])
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
@@ -60,7 +63,7 @@ def as_latex(results: Results) -> str:
     """The main table, for a paper."""
     plan = results.plan
     origin = [f"Data: {plan.origin}."] if plan.origin else []
-    key = [f"{name}: {words}." for name, words in plan.descriptions.items()]
+    key = [f"{name}: {words}." for name, words in findings.descriptions(results).items()]
     caption = " ".join([f"{plan.title}.", *origin, *key, *findings.footnotes(results), *findings.warnings(results)])
     return replace(tables.main_table(results), caption=caption).latex()
 
@@ -77,6 +80,9 @@ def _page(report: Report, plots: Mapping[str, Plot], files: Sequence[str]) -> st
         plots={name: b64encode(plot.svg).decode() for name, plot in plots.items()},
         files=files,
         version=__version__,
+        equipment=quality_text.account(
+            report.results.plan.settings.equipment, report.results.plan.settings.differences
+        ),
         tables=tables,
         findings=findings,
         text=text,
@@ -87,15 +93,16 @@ def _page(report: Report, plots: Mapping[str, Plot], files: Sequence[str]) -> st
 def _results_as_json(results: Results) -> dict[str, Any]:
     plan = results.plan
     systems = {name: _by_group(summary) for name, summary in results.systems.items()}
-    if plan.control:
-        control = results.systems[plan.control]
+    if plan.chance_control:
+        control = results.systems[plan.chance_control]
         for condition in control.main_conditions:
-            systems[plan.control][str(condition)]["beats_chance"] = control.beats_chance(condition)
+            systems[plan.chance_control][str(condition)]["beats_chance"] = control.beats_chance(condition)
     found: dict[str, Any] = {
         "title": plan.title,
         "origin": plan.origin,
         "notes": plan.notes,
-        "descriptions": plan.descriptions,
+        "descriptions": findings.descriptions(results),
+        "baseline": plan.baseline,
         "detail": plan.detail,
         "warnings": findings.warnings(results),
         "systems": systems,
@@ -103,7 +110,15 @@ def _results_as_json(results: Results) -> dict[str, Any]:
             {"system": name, "against": other} | _by_group(comparison)
             for (name, other), comparison in results.comparisons.items()
         ],
+        "at_equal_far": [
+            {"system": name, "against": other} | as_json(found) for (name, other), found in results.claims.gains.items()
+        ],
+        "compensations": {
+            name: {"kind": found.kind} | as_json(found) for name, found in results.claims.compensations.items()
+        },
     }
+    if plan.settings.equipment:
+        found["equipment"] = plan.settings.differences
     if results.drift or results.drift_left_out:
         found |= {"drift": results.drift, "drift_left_out": results.drift_left_out}
     return found | as_json(results.method) | {"findings": findings.findings(results)}

@@ -2,96 +2,121 @@
 
 from collections.abc import Iterable
 
-from speaker_age.metrics.conditions import ALL
-from speaker_age.metrics.figures import Figure
-from speaker_age.report import drift_text, text
+from speaker_age.metrics.drift_summary import Drift
+from speaker_age.metrics.equal_far import Effect
+from speaker_age.report import drift_text, quality_text, text
+from speaker_age.report.claims import Compensation, Doubt
 from speaker_age.report.results import Results
 from speaker_age.report.table import format_figure
-from speaker_age.report.text import WORDS
 
 WIDEST_QUOTED = 30  # points; a rate with a wider interval says nothing
 SUSPECT_HTER = 25  # of the control, in percent, where no interval can judge it
-VERDICTS = {
-    "lower": "What helps: against {baseline}, the {figure} is lower for {systems}.",
-    "higher": "What hurts: against {baseline}, the {figure} is higher for {systems}.",
-    "same": "What changes nothing here: but for their scale, the scores of {baseline} are also those of {systems}.",
-    "open": "Not established: any difference from {baseline} for {systems}.",
+RATES = "at {far:g}% false accepts, {baseline} rejects {frr:.1f}% of genuine attempts, while {systems}."
+EFFECTS = {
+    Effect.GAIN: f"What helps: {RATES}",
+    Effect.LOSS: f"What hurts: {RATES}",
+    Effect.SAME: "What changes nothing here: but for scale, the scores of {baseline} are also those of {systems}.",
+    Effect.NOT_ESTABLISHED: "Not established: any gain over {baseline} at {far:g}% false accepts, for {systems}.",
+}
+DOUBTS = {
+    Doubt.NO_CONTROL: "there is no control that learnt the channel alone",
+    Doubt.FLAWED: "a flaw spoils the comparison with its control, {control}",
+    Doubt.EQUIPMENT_UNKNOWN: "the equipment is not known, so the years cannot be told from it",
+    Doubt.NO_AGEING: "no ageing is established here once the equipment is allowed for",
+    Doubt.NO_GAIN: "it shows no gain at equal false accepts",
+    Doubt.CONTROL_UNBEATEN: "it does not beat {control}, which learnt the channel alone",
 }
 
 
 def findings(results: Results) -> list[str]:
     """How much the years cost, what helped, and what is not established. Flawed systems support no claim."""
-    writer = _Findings(results)
-    return writer.years() + writer.best_system() + writer.comparisons()
+    writer, equipment = _Findings(results), quality_text.finding(results.plan.settings.differences)
+    return writer.years() + equipment + writer.error_rate() + writer.gains() + writer.compensations()
+
+
+def descriptions(results: Results) -> dict[str, str]:
+    """The key of the tables: what each system is, and what a compensation has been shown to compensate."""
+    key = dict(results.plan.descriptions)
+    for name, found in results.claims.compensations.items():
+        key[name] = "; ".join(filter(None, [key.get(name), _compensation(found)]))
+    return key
+
+
+def _compensation(found: Compensation) -> str:
+    reason = DOUBTS[found.doubt] if found.doubt else "it beats {control}, which learnt the channel alone"
+    return f"{found.kind} compensation, since {reason.format(control=found.control)}"
 
 
 class _Findings:
     def __init__(self, results: Results) -> None:
-        self.results, self.figure = results, results.lead_figures[0]
-        self.sound = [
-            name for name, summary in results.systems.items() if name != results.plan.control and not summary.flaws
-        ]
-        self._unsaid = dict(results.plan.descriptions)
+        self.results, self._unsaid = results, dict(results.plan.descriptions)
 
     def named(self, name: str) -> str:
         """A system's name, with what it is where it first appears."""
         return f"{name} ({self._unsaid.pop(name)})" if name in self._unsaid else name
 
-    def rate(self, name: str) -> Figure:
-        return self.results.systems[name].overall.figure(self.figure)
-
     def years(self) -> list[str]:
-        drifts = self.results.drift
-        name = next(
-            (name for name in (self.results.plan.detail, *drifts) if name in drifts and name in self.sound), None
-        )
-        if name is None:
+        if (name := self.results.drifting_system) is None:
             return []
-        lines = drift_text.finding(drifts[name], self.named(name))
+        drift = self.results.drift[name]
+        return drift_text.finding(drift, self.named(name)) + self._rejections(name, drift)
+
+    def _rejections(self, name: str, drift: Drift) -> list[str]:
+        """In the first and the last band whose rate is known well enough."""
         summary = self.results.systems[name]
-        quoted = [
-            f"{format_figure(errors.frr, 1)}% at {band} years"
-            for band, errors in summary.split_by("lapse").items()
-            if errors.frr.high - errors.frr.low < WIDEST_QUOTED
+        rates = {band: errors.frr for band, errors in summary.split_by("lapse").items()}
+        if len(quoted := [band for band, rate in rates.items() if rate.high - rate.low < WIDEST_QUOTED]) < 2:
+            return []
+        ends = quoted[0], quoted[-1]
+        observed = ", and ".join(f"{format_figure(rates[band], 1)}% at {band} years" for band in ends)
+        line = (
+            f"At the threshold of the tables, which accepts {summary.overall.far.value:.3g}% of impostors, "
+            f"the false rejections of {name} are {observed}."
+        )
+        if drift.equipment and drift.equipment.changed:
+            line += " Those rates include the change of equipment."
+            like = [own.like_frr for band, own in drift.by_lapse.items() if band in ends and own.like_frr.interval]
+            if len(like) == len(ends):
+                first, last = (format_figure(rate, 1) for rate in like)
+                line += f" Between like recordings they would be {first}% and {last}%."
+        return [line]
+
+    def error_rate(self) -> list[str]:
+        """Of the user's system. The lowest of several rates is no finding: one of them has to be the lowest."""
+        results = self.results
+        if (
+            name := next((name for name in (results.plan.baseline, *results.sound) if name in results.sound), None)
+        ) is None:
+            return []
+        lines = [
+            f"The equal error rate of {self.named(name)} is {format_figure(results.systems[name].overall.eer, 1)}%."
         ]
-        if len(quoted) > 1:
-            lines.append(
-                f"At the threshold of the tables, which accepts {summary.overall.far.value:.3g}% of impostors, "
-                f"the false rejections of {self.named(name)} are {quoted[0]}, and {quoted[-1]}."
-            )
+        if len(results.sound) > 1 and not (results.plan.baseline or results.plan.pairs):
+            lines.append("To learn which systems are a gain, name the one that you already have with --baseline.")
         return lines
 
-    def best_system(self) -> list[str]:
-        """Among those on the first one's trials."""
-        if not self.sound:
-            return []
-        alike = next(names for names in self.results.by_trial_counts().values() if self.sound[0] in names)
-        rates = {name: rate for name in alike if name in self.sound and (rate := self.rate(name).value) is not None}
-        if not (best := [name for name, rate in rates.items() if rate == min(rates.values())]):
-            return []
-        lowest = f"{format_figure(self.rate(best[0]), 1)}%"
-        if len(rates) == 1:
-            return [f"The {WORDS[self.figure]} of {self.named(best[0])} is {lowest}."]
-        return [f"The lowest {WORDS[self.figure]} observed is {lowest}, that of {_in_a_row(map(self.named, best))}."]
+    def gains(self) -> list[str]:
+        gains, lines = self.results.claims.gains, []
+        for effect, sentence in EFFECTS.items():
+            pairs = [pair for pair, found in gains.items() if found.effect is effect]
+            for other in dict.fromkeys(other for _, other in pairs):
+                own = {name: gains[name, other] for name, against in pairs if against == other}
+                first, baseline = next(iter(own.values())), self.named(other)
+                rate = " rejects {:.1f}%" if effect in (Effect.GAIN, Effect.LOSS) else ""
+                systems = _in_a_row(self.named(name) + rate.format(found.frr.value) for name, found in own.items())
+                lines.append(
+                    sentence.format(far=first.far, baseline=baseline, frr=first.other_frr.value, systems=systems)
+                )
+        return lines
 
-    def comparisons(self) -> list[str]:
-        verdicts: dict[str, dict[str, list[str]]] = {kind: {} for kind in VERDICTS}  # by the system compared against
-        for (name, against), comparison in self.results.comparisons.items():
-            if name in self.sound and against in self.sound:
-                kind = _verdict(comparison.conditions[ALL][self.figure].difference)
-                verdicts[kind].setdefault(against, []).append(name)
-
-        def listed(names: list[str], kind: str) -> str:
-            if kind in ("lower", "higher"):
-                return _in_a_row(f"{self.named(name)} at {self.rate(name).value:.1f}%" for name in names)
-            return _in_a_row(map(self.named, names))
-
+    def compensations(self) -> list[str]:
+        """What a gain is owed to. Of the other compensations, the key of the tables tells."""
+        claims = self.results.claims
+        gained = {name for (name, _), found in claims.gains.items() if found.effect is Effect.GAIN}
         return [
-            VERDICTS[kind].format(
-                figure=WORDS[self.figure], systems=listed(names, kind), baseline=listed([against], kind)
-            )
-            for kind, groups in verdicts.items()
-            for against, names in groups.items()
+            f"The gain of {self.named(name)} counts as {_compensation(found)}."
+            for name, found in claims.compensations.items()
+            if name in gained or not found.doubt
         ]
 
 
@@ -100,18 +125,16 @@ def _in_a_row(phrases: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _verdict(difference: Figure) -> str:
-    if difference.high < 0:
-        return "lower"
-    if difference.low > 0:
-        return "higher"
-    return "same" if difference.low == difference.high else "open"
-
-
 def warnings(results: Results) -> list[str]:
-    """The systems' flaws, and whether the control does better than it should."""
+    """The systems' flaws, what cannot be right, and whether the control does better than it should."""
     found = [f"! {note}" for name, summary in results.systems.items() for note in text.flaw_notes(summary.flaws, name)]
-    if (name := results.plan.control) is None:
+    found += text.odd_time_notes(results.odd_times)
+    found += [
+        f"{name}: {text.outlier_words(own)} Such a score counts as the nearest of the others, and is not drawn."
+        for name, outliers in results.odd_scores.items()
+        for own in outliers
+    ]
+    if (name := results.plan.chance_control) is None:
         return found
     control = results.systems[name]
     if beaten := [str(condition) for condition in control.main_conditions if control.beats_chance(condition)]:
@@ -132,12 +155,17 @@ def footnotes(results: Results) -> list[str]:
     notes = [text.figure_note(results.lead_figures), text.interval_note(results.method)]
     if len(results.first.split_by("gender")) > 1:
         notes.append("all: the genders pooled at the decision stage, not their mean.")
+    points = [summary.decision.operating_point for summary in results.systems.values()]
+    if len(points) > 1 and not all(point and points[0] and point.far == points[0].far for point in points):
+        notes.append(
+            "The systems' thresholds accept different shares of impostors, so a lower rate need not be a gain."
+        )
     if any(summary.decision.is_minimum for summary in results.systems.values()):
         notes.append(
             "* No threshold was set: one for all columns, of minimum HTER on these trials, which is optimistic."
         )
     for name, summary in results.systems.items():
-        thresholds = [] if name == results.plan.control else text.threshold_notes(summary)
+        thresholds = [] if name == results.plan.chance_control else text.threshold_notes(summary)
         notes += [f"{name}: {note}" for note in thresholds + text.infinity_notes(summary)]
     for (targets, nontargets), names in list(results.by_trial_counts().items())[1:]:
         notes.append(

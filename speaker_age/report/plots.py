@@ -17,10 +17,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from speaker_age.arrays import Floats
+from speaker_age.metrics import figures
+from speaker_age.metrics.conditions import Group
 from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.summary import Summary
 from speaker_age.report.content import AgePool, Curve, Panel, Report
 from speaker_age.report.drift_plots import drift_panels
+from speaker_age.report.results import bands_with_figures
 from speaker_age.report.table import printable
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#777777")  # colour-blind safe
@@ -81,8 +84,8 @@ def _figures(report: Report) -> Iterator[tuple[str, Figure, str]]:
             yield "every-speaker", _every_speaker(report.panels), origin
     systems = {name: report.results.systems[name] for name in report.curves}
     for name, label in {"lapse": "Years since enrolment", "age": "Age at enrolment"}.items():
-        if any(len(system.split_by(name)) > 1 for system in systems.values()):
-            yield name, _by_band(systems, name, label), origin
+        if len(bands := bands_with_figures(systems.values(), name)) > 1:
+            yield name, _by_band(systems, name, bands, label), origin
     if drifts := report.results.drift:
         name = next(
             (name for name in (report.results.plan.detail, *report.curves) if name and name in drifts),
@@ -227,22 +230,19 @@ def _every_speaker(panels: Mapping[str, Mapping[str, Panel]]) -> Figure:
     return figure
 
 
-def _by_band(systems: Mapping[str, Summary], key: str, label: str) -> Figure:
+def _by_band(systems: Mapping[str, Summary], key: str, every: Sequence[Group], label: str) -> Figure:
     figure, axes = _grid(2, 2, 3)
-    every = sorted({band for summary in systems.values() for band in summary.split_by(key)})
     for box, name in zip(axes, ("hter", "eer"), strict=True):
         lines = []
         for place, summary in enumerate(systems.values()):
-            if not (bands := summary.split_by(key)):
-                lines += box.plot([], [], color=COLOURS[place])
-                continue
-            x = np.array(list(map(every.index, bands))) + 0.4 * ((place + 0.5) / len(systems) - 0.5)
-            shown = [errors.figure(name) for errors in bands.values()]
-            bounds = np.array([rate.interval or (None, None) for rate in shown], float)
-            box.vlines(x, *bounds.T, color=COLOURS[place], linewidth=0.8, alpha=0.6)
-            rates = np.array([rate.value for rate in shown], float)
-            style = {"color": COLOURS[place], "linestyle": DASHES[place], "marker": MARKERS[place]}
-            lines += box.plot(x, rates, markersize=4, clip_on=False, **style)
+            bands, colour, marker = summary.split_by(key), COLOURS[place], MARKERS[place]
+            found = [bands[band].figure(name) if band in bands else figures.Figure() for band in every]
+            x = np.arange(len(every)) + 0.4 * ((place + 0.5) / len(systems) - 0.5)
+            rates, low, high = np.array([(own.value, *(own.interval or (None, None))) for own in found], float).T
+            box.vlines(x, low, high, color=colour, linewidth=0.8, alpha=0.6)
+            style = {"color": colour, "marker": marker, "markersize": 4, "clip_on": False}
+            lines += box.plot(x, rates, linestyle=DASHES[place], **style)
+            box.plot(x, np.where(np.isnan(low), rates, np.nan), linestyle="", markerfacecolor="white", **style)
         step = len(every) // 10 + 1
         box.set_xticks(range(0, len(every), step), list(map(str, every[::step])))
         box.set(xlabel=label, ylabel=f"{name.upper()} (%)", ylim=(0, None))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from speaker_age.metrics.drift_summary import Drift
-from speaker_age.metrics.summary import Comparison
+from speaker_age.metrics.summary import Comparison, Summary
 from speaker_age.protocol.flaws import Flaw
 from speaker_age.report import drift_text
 from speaker_age.report.content import AgePool, Curve, Report, SpeakerErrors
@@ -30,13 +30,13 @@ def sheets(report: Report) -> dict[str, bytes]:
     parts = {
         "systems": [
             sourced(
-                errors_table(summary.conditions.items()).labelled({}, {"decision": summary.decision.description}),
+                errors_table(summary.stated.items()).labelled({}, {"decision": summary.decision.description}),
                 system=name,
             )
             for name, summary in results.systems.items()
         ],
         "comparisons": [
-            sourced(_contrasts(comparison), system=name, against=other)
+            sourced(_contrasts(comparison, results.systems[name]), system=name, against=other)
             for (name, other), comparison in results.comparisons.items()
         ],
         "speakers": [
@@ -74,10 +74,10 @@ def _columns(*names: str) -> list[Column]:
     return list(map(Column, names))
 
 
-def _contrasts(comparison: Comparison) -> Table:
+def _contrasts(comparison: Comparison, system: Summary) -> Table:
     rows = [
         [condition, name, contrast.difference, contrast.ratio]
-        for condition, contrasts in comparison.conditions.items()
+        for condition, contrasts in comparison.stated(system).items()
         for name, contrast in contrasts.items()
     ]
     return Table(_columns("condition", "figure", "difference", "ratio"), rows)

@@ -1,14 +1,18 @@
 """Error rates and costs as tables and sentences, for eval-hter and for the report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from speaker_age.metrics.conditions import ALWAYS_SPLIT_BY
-from speaker_age.metrics.evaluation import FIGURES, PERCENT
+from speaker_age.errors import examples
+from speaker_age.metrics.equal_far import AtEqualFar
+from speaker_age.metrics.evaluation import FIGURES, PERCENT, Settings
 from speaker_age.metrics.figures import Contrast, as_json
+from speaker_age.metrics.intervals import FEWEST_TRIALS
+from speaker_age.metrics.screening import Outliers
 from speaker_age.metrics.summary import Comparison, Errors, Method, Summary
 from speaker_age.protocol.flaws import Flaw
+from speaker_age.report.quality_text import account
 from speaker_age.report.table import Column, Table
 
 HEADINGS = {
@@ -38,6 +42,7 @@ GLOSSES = {
 }
 COSTS = ("min_dcf", "act_dcf", "cllr", "min_cllr")
 RATE_COLUMNS = ("condition", "targets", "nontargets", *PERCENT)
+THIN_BANDS = f"A band with fewer than {FEWEST_TRIALS} targets, or non-targets, has no figures that rest on them."
 UNCALIBRATED = "Cllr and actDCF read the scores as natural-log likelihood ratios, and mean little unless they are"
 
 
@@ -54,7 +59,7 @@ def errors_table(rows: Iterable[tuple[object, Errors]], caption: str = "") -> Ta
 
 def condition_tables(summary: Summary) -> list[Table]:
     """One system's error rates, then its costs."""
-    table = errors_table(summary.conditions.items())
+    table = errors_table(summary.stated.items())
     return [table.only(*RATE_COLUMNS), table.only("condition", *COSTS)]
 
 
@@ -66,6 +71,17 @@ def comparison_table(rows: Iterable[tuple[object, Mapping[str, Contrast]]], capt
         for label, contrasts in rows
     ]
     return Table([Column(""), *columns], cells, caption)
+
+
+def equal_far_table(rows: Iterable[tuple[object, AtEqualFar]]) -> Table:
+    columns = [Column("comparison", ""), Column("far", "FAR %"), Column("frr", "FRR %", 1)]
+    columns += [Column("other_frr", "the other's FRR %", 1), Column("difference", digits=1), Column("effect")]
+    cells = [[label, own.far, own.frr, own.other_frr, own.difference, own.effect] for label, own in rows]
+    return Table(columns, cells, "False rejections at equal false accepts")
+
+
+def thin_band_notes(summaries: Iterable[Summary]) -> list[str]:
+    return [THIN_BANDS] if any(summary.stated != summary.conditions for summary in summaries) else []
 
 
 def figure_note(names: Iterable[str]) -> str:
@@ -120,6 +136,15 @@ def infinity_notes(summary: Summary) -> list[str]:
     return [f"Cllr is infinite where it shows as -: {count} scores are infinite, with the wrong sign."] if count else []
 
 
+def outlier_words(found: Outliers) -> str:
+    names = f": {examples(found.names)}" if found.names else ""
+    return f"{found.trials} {'trial has' if found.trials == 1 else 'trials have'} {found.reason}{names}."
+
+
+def odd_time_notes(outliers: Iterable[Outliers]) -> list[str]:
+    return [f"{outlier_words(found)} Such a trial is in no band of lapse or age." for found in outliers]
+
+
 def flaw_notes(flaws: Iterable[Flaw], name: str) -> list[str]:
     return [f"{name}: optimistic, because {flaw}." for flaw in flaws]
 
@@ -135,6 +160,7 @@ class Rival:
     path: str
     summary: Summary
     comparison: Comparison
+    at_equal_far: AtEqualFar | None  # None for a log without impostors
 
 
 @dataclass(frozen=True)
@@ -146,15 +172,23 @@ class Evaluated:
     origin: str
     labels_are_implied: bool  # utt2spk, and not the trial list, said which trials are targets
     rival: Rival | None
+    settings: Settings
+    odd_scores: Sequence[Outliers]
+    odd_times: Sequence[Outliers]
 
 
 @as_json.register
 def _evaluated_as_json(result: Evaluated) -> dict[str, Any]:
     found = as_json(result.summary) | as_json(result.method) | {"origin": result.origin}
+    if result.settings.equipment:
+        found["equipment"] = as_json(result.settings.differences)
+    if outliers := [*result.odd_scores, *result.odd_times]:
+        found["outliers"] = as_json(outliers)
     if result.labels_are_implied:
         found["labels"] = "utt2spk"
     if rival := result.rival:
         found |= {"other": {"path": rival.path} | as_json(rival.summary), "comparison": as_json(rival.comparison)}
+        found["at_equal_far"] = as_json(rival.at_equal_far)
     return found
 
 
@@ -165,10 +199,12 @@ def as_text(result: Evaluated) -> str:
         *threshold_notes(summary),
         interval_note(result.method),
         cost_note(result.method),
+        *thin_band_notes([summary]),
         *infinity_notes(summary),
     ]
-    if any(condition.by not in ("", *ALWAYS_SPLIT_BY) for condition in summary.conditions):
-        notes.append("A covariate's rows are by its value in the test recording.")
+    if result.settings.by_covariates:
+        notes.append("The rows of --by go by the value in the test recording.")
+    notes += account(result.settings.equipment, result.settings.differences)
     if result.labels_are_implied:
         notes.append(
             "The trials have no labels, so utt2spk says which are targets. In a log that is every attempt: FRR is "
@@ -176,10 +212,14 @@ def as_text(result: Evaluated) -> str:
         )
     if not summary.calibrated:
         notes.append(f"Not marked as calibrated: {UNCALIBRATED}.")
+    odd = [f"{outlier_words(found)} Only Cllr depends on how far off such a score is." for found in result.odd_scores]
+    notes += [f"WARNING: {note}" for note in odd + odd_time_notes(result.odd_times)]
     notes += flaw_warnings(summary.flaws)
     if rival := result.rival:
         caption = f"These scores minus, and over, {rival.path} ({rival.summary.decision.description})"
-        tables.append(comparison_table(rival.comparison.conditions.items(), caption))
+        tables.append(comparison_table(rival.comparison.stated(summary).items(), caption))
+        if rival.at_equal_far:
+            tables.append(equal_far_table([(f"against {rival.path}", rival.at_equal_far)]))
         notes += flaw_warnings(rival.summary.flaws, "The other scores")
     heading = [f"Data: {result.origin}"] if result.origin else []
     return "\n\n".join([*heading, *map(Table.text, tables), "\n".join(notes)])

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from speaker_age.metrics.intervals import FEWEST_TRIALS
 from speaker_age.metrics.tracking_summary import Errors, Impostors, Rates, Tracking
 from speaker_age.report.table import Column, Table, format_figure
-from speaker_age.report.text import flaw_warnings
+from speaker_age.report.text import THIN_BANDS, flaw_warnings
 
 MOST_LISTED = 10
 
@@ -44,23 +45,25 @@ def _headlines(found: Tracking) -> list[str]:
     return lines
 
 
-def _rates(caption: str, by_years: Mapping[str, Rates | None], digits: int) -> str:
+def _rates(caption: str, by_years: Mapping[str, Rates | None], overall: Rates | None, digits: int) -> str:
+    """A band of a few trials has no rates."""
     systems = (Column(name, digits=digits) for name in ("static", "tracked", "shuffled"))
     columns = [Column("years"), Column("trials"), *systems, Column("tracked/static", digits=2)]
-    rows = [
-        [years, rates.trials, rates.static, rates.tracked, rates.shuffled, rates.against_static.ratio]
-        for years, rates in by_years.items()
-        if rates
-    ]
+    rows = []
+    for years, rates in {**by_years, "all": overall}.items():
+        if rates:
+            figures = [rates.static, rates.tracked, rates.shuffled, rates.against_static.ratio]
+            is_stated = rates is overall or rates.trials >= FEWEST_TRIALS
+            rows.append([years, rates.trials, *(figure if is_stated else None for figure in figures)])
     return Table(columns, rows, f"{caption}, in percent").text() if rows else ""
 
 
 def _errors(found: Tracking) -> list[str]:
     parts: dict[str, Errors] = {str(band): errors for band, errors in found.by_lapse.items()}
-    parts |= {f"{found.long_lapse.years:g} or more": found.long_lapse, "all": found.all}
+    parts[f"{found.long_lapse.years:g} or more"] = found.long_lapse
     return [
-        _rates("False rejections", {years: errors.frr for years, errors in parts.items()}, 1),
-        _rates("False accepts", {years: errors.far for years, errors in parts.items()}, 3),
+        _rates("False rejections", {years: errors.frr for years, errors in parts.items()}, found.all.frr, 1),
+        _rates("False accepts", {years: errors.far for years, errors in parts.items()}, found.all.far, 3),
     ]
 
 
@@ -112,6 +115,7 @@ def _footnotes(found: Tracking) -> list[str]:
             "[95% intervals] are over speakers, and take the thresholds as fixed. Shuffled: each model's visits in a "
             "random order."
         )
+        notes.append(THIN_BANDS)
     elif found.attempts or found.probes:
         notes.append(
             "The trials have no labels, so no errors are counted, and every rejection counts towards a lock-out."

@@ -34,14 +34,14 @@ def test_only_what_an_interval_supports_is_claimed():
     others = {name: replace(scores, values=scores.values + change) for name, change in changes.items()}
     others["leaky"] = replace(scores, values=scores.values + 9 * scores.trials.labels).flawed([Flaw("it leaks")])
     others["copy"] = scores
-    drift, rejections, lowest, helps, hurts, same, unknown = findings(report_of(study, **others).results)
-    assert lowest.endswith("that of better.") and drift.startswith("With plain (as it came), a person's scores fall")
-    first, last = map(float, re.findall(r" ([\d.]+) \[", rejections))
+    *years, rate, helps, hurts, same, unknown = findings(report_of(study, **others).results)
+    assert rate.startswith("The equal error rate of plain is") and "plain (as it came)" in years[0]
+    first, last = map(float, re.findall(r" ([\d.]+) \[", years[-1]))
     assert first < last
-    assert re.fullmatch(r"What helps: against plain at .*%, the equal error rate is lower for better at .*%\.", helps)
+    assert re.fullmatch(r"What helps: at 1% false accepts, plain rejects .*%.*, while better rejects .*%\.", helps)
     assert hurts.startswith("What hurts") and "worse" in hurts
-    assert unknown == "Not established: any difference from plain for alike."
-    assert same == "What changes nothing here: but for their scale, the scores of plain are also those of copy."
+    assert unknown == "Not established: any gain over plain at 1% false accepts, for alike."
+    assert same == "What changes nothing here: but for scale, the scores of plain are also those of copy."
 
 
 @pytest.mark.parametrize(("speakers", "said"), [(40, "no drift with the years is established"), (3, "too few people")])

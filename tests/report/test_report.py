@@ -88,7 +88,8 @@ def test_panels_show_the_speakers_threshold(tmp_path):
     study = make_study(tmp_path)
     labels = study.trials.is_target
     scores = with_held_out_thresholds(study.scores(), study.facts, "year-1")
-    panel = content.speaker_panel(content.as_plotted(scores, decision_for(scores)), study.facts, labels, "s1")
+    decided = content.as_plotted(scores, decision_for(scores))
+    panel = content.speaker_panels(decided, study.facts, labels, np.ones(len(labels), bool), ["s1"])["s1"]
     assert np.ptp(panel.thresholds) < 1e-12
     wrong = (panel.values >= panel.thresholds[0]) != panel.is_target
     assert panel.hter == pytest.approx(50 * (wrong[panel.is_target].mean() + wrong[~panel.is_target].mean()))

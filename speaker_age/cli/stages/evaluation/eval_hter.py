@@ -35,6 +35,9 @@ its lower edge, and a negative lapse counts by its size. Impostors without a lap
 --by splits the trials by the value that their test recording has. Words, and up to 12 different numbers, get a row
 each. More numbers are cut into bands at about their quartiles. Tests without a value are in the row (unknown).
 
+With --quality, or columns that describe the equipment, the errors are also split by each measure that varies: by how
+many of a trial's two sides are poor, or whether the two are of one category.
+
 \b
 Keys of --json, which has null for what is undefined:
   far, frr, hter    Non-targets accepted, targets rejected, and their mean, in percent.
@@ -48,10 +51,13 @@ Keys of --json, which has null for what is undefined:
   intervals         95%, for every figure.
   decision          What decided; threshold is its threshold, and hter_is_minimum marks an optimistic one.
   operating_point   With --far: the threshold to deploy, and those offered to bands of age.
+  at_equal_far      With --compare: both systems' FRR at the same FAR, and whether that shows a gain.
   labels            "utt2spk" if that, and not TRIALS, said which trials are targets.
   flaws             What makes the figures optimistic.
-  by_gender         The same figures for each; likewise by_session, by_lapse and by_age, and by_NAME for
-                    each --by NAME.
+  outliers          Scores, dates and ages that cannot be right.
+  equipment         The groups of recordings that were made differently, and if that changes with the years.
+  by_gender         The same figures for each; likewise by_session, by_lapse, by_age, by_quality, and by_NAME
+                    for each --by NAME. A band of under 10 trials has figures here, but none in the tables.
 """
 
 from dataclasses import replace
@@ -75,8 +81,10 @@ from speaker_age.decision.thresholds import with_held_out_thresholds
 from speaker_age.errors import blame, log
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds.scores import read_scored_trials, read_similarities
+from speaker_age.metrics.equal_far import at_equal_far
 from speaker_age.metrics.evaluation import Evaluation, Evaluator, Settings
 from speaker_age.metrics.figures import json_text
+from speaker_age.metrics.screening import impossible_scores
 from speaker_age.metrics.summary import Method, compare, summarise
 from speaker_age.protocol.trial_facts import implied_labels, trial_facts
 from speaker_age.protocol.trials import TrialFacts, Trials
@@ -113,7 +121,7 @@ def command(
 ) -> None:
     if threshold is not None and (leave_one_out or far):
         raise click.UsageError("--threshold goes with neither --leave-one-out nor --far")
-    require_companions(far, far_by_age, options["by"], data_path is not None)
+    require_companions(far, far_by_age, options, data_path is not None)
     if leave_one_out and data_path is None:
         raise click.UsageError("--leave-one-out needs --data, for the speakers and their lapses")
     if train_on != "year-1" and not leave_one_out:
@@ -134,6 +142,9 @@ def command(
     if other_path:
         systems.append(read_similarities(other_path, trials, trials_path, negate_other, "--negate-other"))
     evaluator = Evaluator(trials, facts, settings)
+    has_both_classes = trials.labels.any() and not trials.labels.all()
+    compared_at = (far or evaluator.usual_far) if other_path and has_both_classes else None
+    odd_scores = impossible_scores(systems[0])[1]
 
     evaluations: list[Evaluation] = []
     while systems:
@@ -144,10 +155,14 @@ def command(
         elif leave_one_out and facts:
             with blame(f"{trials_path} with {data_path}"):
                 scores = with_held_out_thresholds(scores, facts, train_on, options["seed"])
-        evaluations.append(evaluator.evaluate(scores, threshold))
-    summary = summarise(evaluations[0])
-    rival = text.Rival(str(other_path), summarise(evaluations[1]), compare(*evaluations)) if other_path else None
-    result = text.Evaluated(summary, Method.of(evaluator), origin, labels_are_implied, rival)
+        evaluations.append(evaluator.evaluate(scores, threshold, compared_at))
+    summary, rival = summarise(evaluations[0]), None
+    if other_path:
+        gain = at_equal_far(*evaluations) if compared_at else None
+        rival = text.Rival(str(other_path), summarise(evaluations[1]), compare(*evaluations), gain)
+    result = text.Evaluated(
+        summary, Method.of(evaluator), origin, labels_are_implied, rival, settings, odd_scores, evaluator.odd_times
+    )
     click.echo(json_text(result) if as_json else text.as_text(result))
     log.info("evaluated %d target and %d nontarget trials", summary.overall.targets, summary.overall.nontargets)
 
@@ -156,6 +171,5 @@ def _read_facts(
     data_path: Path | None, trials: Trials, options: dict[str, Any]
 ) -> tuple[Settings, TrialFacts | None, str]:
     """The data directory's tables can be large, so they are dropped here."""
-    data = read_data_dir(data_path) if data_path else None
-    settings = settings_for(options, data)
+    settings, data, _ = settings_for(options, read_data_dir(data_path) if data_path else None)
     return (settings, trial_facts(data, trials, settings.covariates), data.origin) if data else (settings, None, "")

@@ -1,15 +1,18 @@
 """Compare systems in a table, results.json and a page of plots.
 
 Prints the findings and the table, and writes WORK/results.json, WORK/report.html, and PDF, CSV and LaTeX files in
-WORK/report. Systems are decided as in eval-hter. One named metadata-only is a control, and is flagged if it
-beats chance.
+WORK/report. Systems are decided as in eval-hter.
+
+A gain is claimed only over the system of --baseline, and only at equal false accepts: those of --far, or else 1%. A
+--compensation is called ageing compensation only if it is a gain, beats its control, and scores fall with the years
+even between like recordings, which takes --quality or --adjust-for. Any other is called channel compensation.
 
 Example: report --data data/test --baseline gmm-ubm --system gmm-ubm=plain.h5 --system ea=ea.h5 trials exp/run
 
 \b
 Files in WORK:
   results.json        systems (name, then male, female or all, then eval-hter's figures), findings,
-                      comparisons, drift, origin and warnings.
+                      at_equal_far, compensations, comparisons, drift, equipment, origin and warnings.
   report.html         The tables, the plots and the archives' settings, in one file.
   report/*.pdf        det, speakers, every-speaker (up to 60), lapse, age, drift, tippett and ages, where
                       there is data. Their font has no Chinese, Japanese or Korean characters.
@@ -21,24 +24,30 @@ Files in WORK:
   .report-files.json  What the stage wrote. It never replaces another file, or one that was edited.
 
 A system has one operating point in the findings, the tables and the plots, its drift's included. --far gives all
-systems the same one. --by splits the errors as in eval-hter.
+systems the same one. --by and --quality split the errors as in eval-hter.
 
-Only systems of one list can be compared. metadata-only is flagged if, for a gender or for all, its HTER's interval
-lies under 50%, or without a threshold its AUC's above 0.5. With too few speakers for an interval, an HTER of 25% or
-less gets a warning. DATA's origin, such as "synthetic voices", appears in every file.
+Only systems of one list can be compared. The --chance-control is flagged if, for a gender or for all, its HTER's
+interval lies under 50%; with --far, or without a threshold, if its AUC's interval lies above 0.5.
+With too few speakers for an interval, an HTER of 25% or less gets a warning. DATA's origin, such as "synthetic
+voices", appears in every file.
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import click
 
-from speaker_age.cli.options import flag, path_option, paths
+from speaker_age.cli.options import SHARE, flag, path_option, paths
 from speaker_age.cli.outputs import input_digest, stage_fingerprint
 from speaker_age.cli.stage import UpToDate, stage
-from speaker_age.cli.stages.evaluation.settings import far_options, require_companions, settings_for, settings_options
+from speaker_age.cli.stages.evaluation.settings import (
+    FAR_HELP,
+    far_by_age_option,
+    require_companions,
+    settings_for,
+    settings_options,
+)
 from speaker_age.errors import blame, examples, log
 from speaker_age.io.archive.reading import Archive, is_archive, open_archive
 from speaker_age.io.code_key import CodeKey
@@ -46,18 +55,19 @@ from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.scores import read_keyed_scores, read_similarities
 from speaker_age.io.ownership import Ledger
-from speaker_age.metrics.evaluation import Evaluator
+from speaker_age.metrics.evaluation import Evaluator, Settings
+from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import Trials
 from speaker_age.report.assembly import assemble, pairs_to_compare
-from speaker_age.report.codes import new_codes, with_codes
+from speaker_age.report.codes import new_codes, with_codes, without_categories
 from speaker_age.report.content import ArchiveSettings
 from speaker_age.report.results import Plan
 
 DEFAULT_PLOTTED = 4
 MOST_PLOTTED = 8
-CONTROL = "metadata-only"
+AUTO = "auto"
 KEY_FILE = "codes.csv"
 PRINTED_FILE = "report/report.txt"
 
@@ -77,6 +87,15 @@ def _named_paths(context: click.Context, option: click.Parameter, values: Iterab
     return {name: Path(path) for name, path in _named_texts(context, option, values).items()}
 
 
+def _named_controls(context: click.Context, option: click.Parameter, values: Iterable[str]) -> dict[str, str | None]:
+    alone = [value for value in values if "=" not in value[1:]]
+    return {**dict.fromkeys(alone), **_named_texts(context, option, (value for value in values if value not in alone))}
+
+
+def _far_or_auto(context: click.Context, option: click.Parameter, value: str | None) -> float | str | None:
+    return value if value in (None, AUTO) else SHARE.convert(value, option, context)
+
+
 def _named_option(*names: str, **details: Any) -> Any:
     return click.option(*names, multiple=True, callback=_named_paths, **details)
 
@@ -93,13 +112,37 @@ def _named_option(*names: str, **details: Any) -> Any:
     metavar="NAME=WORDS",
     help="Say what a system is, if it is present. Described rows come first, in this order. Repeatable.",
 )
-@far_options
+@click.option(
+    "--compensation",
+    "compensations",
+    multiple=True,
+    callback=_named_controls,
+    metavar="NAME[=CONTROL]",
+    help="That system, if it is present, is a compensation, and CONTROL learnt the channel alone. Repeatable.",
+)
+@click.option(
+    "--chance-control",
+    default="metadata-only",
+    metavar="NAME",
+    help="That system, if it is present, hears no voice, and should be at chance.",
+)
+@click.option(
+    "--far",
+    callback=_far_or_auto,
+    metavar="F|auto",
+    help=f"{FAR_HELP} auto is 0.01, or up to 0.1 for few trials; with fewer still, none is set.",
+)
+@far_by_age_option
 @path_option("--data", "DATA", "Speakers, genders, ages and dates.", "data_path")
 @click.option("--negate", "negated", multiple=True, metavar="NAME", help="Its scores are distances. Repeatable.")
 @click.option("--title", default="Speaker verification results", help="Of the table and the page.")
 @click.option("--note", "notes", multiple=True, help="A remark for the table and the page. Repeatable.")
-@click.option("--baseline", metavar="NAME", help="Compare every other system with this one.")
-@click.option("--detail", metavar="NAME", help="Print this system's errors by lapse, and its drift, too.")
+@click.option("--baseline", metavar="NAME", help="The system that you already have. Every other is compared with it.")
+@click.option(
+    "--detail",
+    metavar="NAME",
+    help="Print this system's errors by lapse, and its drift, too. Without --baseline, it is the one to beat.",
+)
 @click.option("--compare", "compared", multiple=True, metavar="A,B", help="Compare A with B. Repeatable.")
 @click.option(
     "--plot",
@@ -125,7 +168,9 @@ def command(
     systems: dict[str, Path],
     own_trials: dict[str, Path],
     descriptions: dict[str, str],
-    far: float | None,
+    compensations: dict[str, str | None],
+    chance_control: str,
+    far: float | str | None,
     far_by_age: bool,
     data_path: Path | None,
     negated: tuple[str, ...],
@@ -147,7 +192,11 @@ def command(
     lists = {name: own_trials.get(name, trials_path) for name in systems}
     _require_systems("--baseline", [] if baseline is None else [baseline], systems)
     pairs = pairs_to_compare(lists, baseline, [_parse_pair(pair, lists) for pair in compared])
-    require_companions(far, far_by_age, options["by"], data_path is not None)
+    controls = {name: own if own in systems else None for name, own in compensations.items() if name in systems}
+    for name, control in controls.items():
+        if control and (control == name or lists[control] != lists[name]):
+            raise click.UsageError(f"--compensation: the control of {name} must be another system on the same trials")
+    require_companions(far, far_by_age, options, data_path is not None)
     plotted = plotted or tuple(systems)[:DEFAULT_PLOTTED]
     _require_systems("--plot", plotted, systems)
     _require_systems("--detail", [detail] if detail else [], systems)
@@ -161,9 +210,11 @@ def command(
     key_path = work_path / KEY_FILE
     key = CodeKey(key_path) if anonymise else None
     data = read_data_dir(data_path) if data_path else None
+    settings, data, qualities = settings_for(options, without_categories(data) if data and anonymise else data)
     pool_data = {name: read_data_dir(path) for name, path in pools.items()}
     archives = [(str(path), open_archive(path)) for path in upstream]
     archives += [(name, open_archive(path, "scores")) for name, path in systems.items() if is_archive(path)]
+    archives += [(str(archive.path), archive) for archive in qualities.values()]
     archive_settings = [_settings_of(name, archive) for name, archive in archives]
     texts = [*dict.fromkeys(lists.values()), *(path for path in systems.values() if not is_archive(path))]
     directories = [directory for directory in (data, *pool_data.values()) if directory]
@@ -178,6 +229,8 @@ def command(
         raise UpToDate(work_path / "report.html")
 
     notes += tuple(f"{Path(name).stem}: {note}" for name, archive in archives if (note := archive.details.get("note")))
+    keys = {path: _read_key(path, data, settings) for path in dict.fromkeys(lists.values())}
+    chosen_far = _supported_far(keys.values()) if isinstance(far, str) else far
     plan = Plan(
         title,
         plotted,
@@ -185,27 +238,23 @@ def command(
         notes=notes,
         descriptions=descriptions,
         pairs=pairs,
+        baseline=baseline or detail,
+        far=chosen_far,
+        compensations=controls,
         detail=detail,
-        control=CONTROL if CONTROL in systems else None,
+        chance_control=chance_control if chance_control in systems else None,
         enlarged=speakers,
-        settings=settings_for(options, data),
+        settings=settings,
     )
 
-    @cache
-    def read_key(path: Path) -> tuple[Trials, Evaluator]:
-        trials = read_trials(path, labelled=True)
-        return trials, Evaluator(
-            trials, trial_facts(data, trials, plan.settings.covariates) if data else None, plan.settings
-        )
-
     def read(name: str) -> tuple[str, Scores, Evaluator]:
-        (trials, evaluator), path = read_key(lists[name]), systems[name]
-        if name == plan.control and name not in negated:  # held-out training can put it below chance
+        (trials, evaluator), path = keys[lists[name]], systems[name]
+        if name == chance_control and name not in negated:  # held-out training can put it below chance
             scores = read_keyed_scores(path, trials, lists[name], infinite=True)[0]
         else:
             scores = read_similarities(path, trials, lists[name], name in negated, f"--negate {name}")
         with blame(lists[name]):
-            return name, evaluator.at_far(scores, far, far_by_age) if far else scores, evaluator
+            return name, evaluator.at_far(scores, chosen_far, far_by_age) if chosen_far else scores, evaluator
 
     report = assemble(plan, map(read, systems), pool_data, archive_settings)
 
@@ -220,6 +269,16 @@ def command(
     ledger.write(files | kept, fingerprint)
     click.echo(files[PRINTED_FILE].decode(), nl=False)
     log.info("wrote %s: %d systems", work_path / "report.html", len(systems))
+
+
+def _read_key(path: Path, data: DataDir | None, settings: Settings) -> tuple[Trials, Evaluator]:
+    trials = read_trials(path, labelled=True)
+    return trials, Evaluator(trials, trial_facts(data, trials, settings.covariates) if data else None, settings)
+
+
+def _supported_far(keys: Collection[tuple[Trials, Evaluator]]) -> float | None:
+    far = max(evaluator.usual_far for _, evaluator in keys)
+    return far if all(evaluator.can_decide_at(far, trials) for trials, evaluator in keys) else None
 
 
 def _require_systems(option: str, names: Iterable[str], systems: Collection[str]) -> None:

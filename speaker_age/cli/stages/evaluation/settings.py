@@ -6,12 +6,15 @@ from typing import Any
 
 import click
 
+from speaker_age.cli.equipment import equipment_options, read_equipment
 from speaker_age.cli.options import SHARE, count_option, flag, seed_option, together
 from speaker_age.decision.thresholds import RULES
+from speaker_age.io.archive.reading import Archive
 from speaker_age.io.corpus.covariates import covariate_name
 from speaker_age.metrics.conditions import ALWAYS_SPLIT_BY
 from speaker_age.metrics.detection import NAMED_COSTS, Costs
 from speaker_age.metrics.evaluation import Settings
+from speaker_age.metrics.quality_differences import differences
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, parse_edges
 from speaker_age.protocol.labels import DataDir
 
@@ -35,22 +38,33 @@ def parse_costs(text: str) -> Costs:
     return Costs(*numbers)
 
 
-def settings_for(options: Mapping[str, Any], data: DataDir | None) -> Settings:
-    """From `settings_options`. A covariate may be named as its column was titled, so `Tape Speed` is tape_speed."""
+def settings_for(options: dict[str, Any], data: DataDir | None) -> tuple[Settings, DataDir | None, dict[str, Archive]]:
+    """From `settings_options`, with the data that now holds the measures of --quality, and their archives.
+
+    A covariate may be named as its column was titled, so `Tape Speed` is tape_speed.
+    """
+    options = dict(options)
+    quality, adjust_for = options.pop("quality"), options.pop("adjust_for")
+    if not data:
+        return Settings(**options), None, {}
+    data, equipment, archives = read_equipment(data, quality, adjust_for)
 
     def known_as(name: str) -> str:
         if name.lower() in ALWAYS_SPLIT_BY:
             return name.lower()
-        return known if data and (known := covariate_name(name, ())) in data.covariates else name
+        return known if (known := covariate_name(name, ())) in data.covariates else name
 
-    return Settings(**{**options, "by": tuple(dict.fromkeys(map(known_as, options["by"])))})
+    options["by"] = tuple(dict.fromkeys(map(known_as, options["by"])))
+    found = differences(data.recordings, equipment)
+    return Settings(**options, equipment=equipment, differences=found), data, archives
 
 
-def require_companions(far: float | None, far_by_age: bool, by: Sequence[str], has_data: bool) -> None:
+def require_companions(far: float | str | None, far_by_age: bool, options: Mapping[str, Any], has_data: bool) -> None:
     if far_by_age and not (far and has_data):
         raise click.UsageError("--far-by-age needs --far and --data")
-    if by and not has_data:
-        raise click.UsageError("--by needs --data, which holds the covariates")
+    for name in ("by", "quality", "adjust_for"):
+        if options[name] and not has_data:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --data, which describes the recordings")
 
 
 def bands_option(name: str, edges: Sequence[float], what: str) -> Callable[[Any], Any]:
@@ -59,7 +73,7 @@ def bands_option(name: str, edges: Sequence[float], what: str) -> Callable[[Any]
 
 
 age_bands_option = bands_option("--age-bands", AGE_EDGES, "bands of age at enrolment")
-settings_options = together(  # one for each field of Settings
+settings_options = together(
     click.option(
         "--costs",
         type=parse_costs,
@@ -75,6 +89,7 @@ settings_options = together(  # one for each field of Settings
         metavar="NAME",
         help="Split the errors by this covariate of the test recordings, such as medium. Needs --data. Repeatable.",
     ),
+    equipment_options,
     count_option(
         "--resamples",
         Settings.resamples,
@@ -84,14 +99,9 @@ settings_options = together(  # one for each field of Settings
     ),
     seed_option,
 )
-far_options = together(
-    click.option(
-        "--far",
-        type=SHARE,
-        help="Set one threshold for this false acceptance rate, a fraction such as 0.001, on held-out speakers.",
-    ),
-    flag("--far-by-age", "With --far, give each band of age its own threshold."),
-)
+FAR_HELP = "Set one threshold for this false acceptance rate, a fraction such as 0.001, on held-out speakers."
+far_by_age_option = flag("--far-by-age", "With --far, give each band of age its own threshold.")
+far_options = together(click.option("--far", type=SHARE, help=FAR_HELP), far_by_age_option)
 negate_option = click.option("--negate", is_flag=True, help="SCORES are distances: lower means the same speaker.")
 
 train_on_option = click.option(

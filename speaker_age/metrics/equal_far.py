@@ -1,0 +1,56 @@
+"""Two systems' false rejections at equal false accepts. A looser threshold also rejects fewer, and is no gain."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from speaker_age.decision.gains import LEAST_GAIN
+from speaker_age.metrics.evaluation import Evaluation
+from speaker_age.metrics.figures import Figure, rounded
+from speaker_age.metrics.intervals import TAIL, drawn_figure
+
+Pair = tuple[str, str]  # a system's name, and that of the system that it is compared with
+
+
+class Effect(StrEnum):
+    GAIN = "gain"
+    LOSS = "loss"
+    SAME = "same"  # the two rank the trials alike
+    NOT_ESTABLISHED = "not established"
+
+
+@dataclass(frozen=True)
+class AtEqualFar:
+    """In percent. Each system's threshold is where these trials give `far`, whatever else decides its trials."""
+
+    far: float
+    frr: Figure
+    other_frr: Figure
+    difference: Figure
+    p_value: float | None  # two-sided; None without intervals
+    effect: Effect
+
+
+def at_equal_far(system: Evaluation, other: Evaluation) -> AtEqualFar:
+    """Both must come from one Evaluator, and have been evaluated with the same `far`."""
+    assert system.at_far and other.at_far
+    is_same = system.shares_source(other, "eer")
+    ours, theirs = system.at_far.frr[0], other.at_far.frr[0 if is_same else 1]
+    difference = ours - theirs
+    p_value, effect = None, Effect.SAME if is_same else Effect.NOT_ESTABLISHED
+    if len(draws := difference[1:]) and not is_same:
+        p_value = rounded(min(2 * np.mean(draws <= 0), 2 * np.mean(draws >= 0), 1))
+        if p_value < 2 * TAIL and abs(difference[0]) > LEAST_GAIN * theirs[0]:
+            effect = Effect.GAIN if difference[0] < 0 else Effect.LOSS
+    frr, other_frr = drawn_figure(ours), drawn_figure(other.at_far.frr[0])
+    return AtEqualFar(rounded(100 * system.at_far.far), frr, other_frr, drawn_figure(difference), p_value, effect)
+
+
+def allowing_for_many(comparisons: Mapping[Pair, AtEqualFar]) -> dict[Pair, AtEqualFar]:
+    """Holm's method: however many systems are tried, luck establishes an effect in at most one report in twenty."""
+    tested = sorted((found.p_value, pair) for pair, found in comparisons.items() if found.p_value is not None)
+    failed = (place for place, (p_value, _) in enumerate(tested) if p_value * (len(tested) - place) >= 2 * TAIL)
+    doubtful = [pair for _, pair in tested[next(failed, len(tested)) :]]
+    return {**comparisons, **{pair: replace(comparisons[pair], effect=Effect.NOT_ESTABLISHED) for pair in doubtful}}

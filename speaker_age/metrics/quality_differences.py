@@ -1,0 +1,120 @@
+"""How a collection's recordings differ in quality, and its trials by what both of their sides are like."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.metrics.conditions import QUALITY, Condition, Pairing, roundest
+from speaker_age.metrics.figures import rounded
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS
+from speaker_age.metrics.slopes import SAME_TIME, Lines
+from speaker_age.protocol.covariates import Covariate, TrialCovariate
+from speaker_age.protocol.equipment import on_scale
+from speaker_age.protocol.like_conditions import best_split
+from speaker_age.protocol.recordings import Recordings
+
+WORSE_WHEN_HIGHER = (
+    "reverberation",
+    "clipping",
+    "spectral_holes",
+)  # of any other number, the low values are singled out
+STANDARD_ERRORS = 3  # of a change with the years; more than 2, since several measures are looked at
+MOST_CATEGORIES = 10  # the commonest, among which one is singled out
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Where a measure parts the poorer recordings from the others."""
+
+    edge: float
+    poorer_are_higher: bool
+    poorer_median: float
+    other_median: float
+
+    def is_poorer(self, numbers: Floats) -> Bools:
+        return numbers >= self.edge if self.poorer_are_higher else numbers < self.edge
+
+    def __str__(self) -> str:
+        return f"at least {self.edge:.12g}" if self.poorer_are_higher else f"under {self.edge:.12g}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A group of recordings that one covariate sets apart: the poorer ones by a measure, or those of one category."""
+
+    name: str
+    group: Cut | str
+    members: int
+    recordings: int  # whose value is known
+    earlier: float | None  # the group's percentage of each person's earlier recordings; None if no time differs
+    later: float | None
+    changes_with_years: bool
+
+
+def differences(recordings: Recordings, equipment: Sequence[str]) -> list[Difference]:
+    """Of the covariates that vary by enough to matter."""
+    found = []
+    for name in equipment:
+        covariate = recordings.covariate(name)
+        groups = _categories(covariate) if covariate.numbers is None else _poorer(name, covariate, recordings.speaker)
+        options = [
+            _difference(name, group, members, covariate.is_known, recordings) for group, members in groups.items()
+        ]
+        if options:
+            found.append(max(options, key=lambda own: (own.changes_with_years, (own.earlier or 0) - (own.later or 0))))
+    return found
+
+
+def _categories(covariate: Covariate) -> dict[Cut | str, Bools]:
+    counts = np.bincount(covariate.index[covariate.is_known])
+    commonest = np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]
+    return {
+        covariate.labels[place]: covariate.index == place for place in commonest if 0 < counts[place] < counts.sum()
+    }
+
+
+def _poorer(name: str, covariate: Covariate, speaker: Ints) -> dict[Cut | str, Bools]:
+    """Cut at a round number, which may move a twentieth of the smaller side. Empty if the recordings are alike."""
+    rows, scaled, numbers = np.flatnonzero(covariate.is_known), on_scale(name, covariate), covariate.numbers
+    assert scaled is not None and numbers is not None
+    if not (sides := best_split(rows, scaled, speaker)[1]):
+        return {}
+    ordered, below = np.sort(numbers[rows]), len(sides[0])
+    slack = min(map(len, sides)) // 20
+    least, most = np.nextafter(ordered[below - 1 - slack], np.inf), ordered[below + slack]
+    edge = float(roundest(least, (ordered[below - 1] + ordered[below]) / 2, most))
+    low, high = (rounded(float(np.median(numbers[side]))) for side in sides)
+    cut = Cut(edge, True, high, low) if name in WORSE_WHEN_HIGHER else Cut(edge, False, low, high)
+    return {cut: cut.is_poorer(numbers)}
+
+
+def _difference(name: str, group: Cut | str, members: Bools, is_known: Bools, recordings: Recordings) -> Difference:
+    """Within speakers, as the drift is measured: it does no harm that some people were recorded on tape throughout."""
+    years = recordings.times.years
+    dated = is_known & ~np.isnan(years)
+    lines, is_member = Lines(recordings.speaker[dated], years[dated], len(recordings.speakers)), members[dated]
+    halves = lines.centred < -SAME_TIME, lines.centred > SAME_TIME
+    earlier, later = (rounded(100 * is_member[half].mean()) if half.any() else None for half in halves)
+    changes = False
+    if np.count_nonzero(lines.spread) >= FEWEST_SPEAKERS:
+        slope = lines.common_slope(is_member.astype(float))
+        changes = abs(slope.value) > STANDARD_ERRORS * slope.error
+    return Difference(name, group, int(members.sum()), int(is_known.sum()), earlier, later, bool(changes))
+
+
+def quality_conditions(found: Difference, sides: TrialCovariate) -> Iterator[tuple[Condition, Bools]]:
+    """By how many of a trial's sides are poorer, or whether they are of one category. Both values must be known."""
+    both = sides.joined()
+    is_known = sides.enrolment.is_known & sides.test.is_known
+    if isinstance(found.group, Cut) and both.numbers is not None:
+        poorer = found.group.is_poorer(both.numbers).reshape(2, -1).sum(axis=0)
+        words = ("neither side", "one side", "both sides")
+        groups = {f"{found.group} on {where}": poorer == count for count, where in enumerate(words)}
+    else:
+        is_same = np.equal(*np.split(both.index, 2))
+        groups = {"the same on both sides": is_same, "different on each side": ~is_same}
+    for label, chosen in groups.items():
+        if (chosen := chosen & is_known).any():
+            yield Condition(QUALITY, Pairing(found.name, label)), chosen

@@ -1,0 +1,59 @@
+"""A plain account of how the recordings differ, and whether that changes with the years."""
+
+from collections.abc import Iterable, Sequence
+
+from speaker_age.metrics.quality_differences import Cut, Difference
+from speaker_age.report.table import printable
+
+NARROWBAND = 4500  # Hz: the telephone band, with room for the error of the measure
+MEASURES = {  # what the poorer recordings are like, what the measure is called, and its unit
+    "speech_seconds": ("are shorter", "length of speech", " s"),
+    "snr": ("are noisier", "signal-to-noise ratio", " dB"),
+    "bandwidth": ("lack higher frequencies", "bandwidth", " Hz"),
+    "reverberation": ("are more reverberant", "reverberation time", " s"),
+    "clipping": ("are clipped", "share of clipped samples", "%"),
+    "spectral_holes": ("have the marks of lossy compression", "share of spectral holes", "%"),
+    "bit_rate": ("are compressed more", "bit rate", " kbit/s"),
+}
+
+
+def listed(names: Iterable[str]) -> str:
+    """The measures in words, and the user's columns by their names."""
+    return ", ".join(MEASURES[name][1] if name in MEASURES else printable(name) for name in names)
+
+
+def account(equipment: Sequence[str], differences: Sequence[Difference]) -> list[str]:
+    """Those that change with the years come first, since only they can pass for ageing."""
+    changing = [found for found in differences if found.changes_with_years]
+    steady = [found for found in differences if not found.changes_with_years]
+    lines = [f"{_group(found)} {_years(found)}" for found in changing + steady]
+    if alike := [name for name in equipment if name not in {found.name for found in differences}]:
+        lines.append(f"No group of recordings stands apart in {listed(alike)}.")
+    return lines
+
+
+def finding(differences: Sequence[Difference]) -> list[str]:
+    """The three that change most. The account has them all."""
+    changing = [found for found in differences if found.changes_with_years]
+    changing.sort(key=lambda found: -abs((found.earlier or 0) - (found.later or 0)))
+    return [f"{_group(found)} {_years(found)}" for found in changing[:3]]
+
+
+def _group(found: Difference) -> str:
+    count, cut = f"{found.members} of {found.recordings} recordings", found.group
+    if not isinstance(cut, Cut):
+        return f"The {found.name} of {count} is {printable(cut)}."
+    like, measure, unit = MEASURES.get(found.name, ("stand apart", found.name, ""))
+    if found.name == "bandwidth" and cut.poorer_median < NARROWBAND:
+        like = "are narrowband"
+    poorer, others = (f"{float(f'{median:.2g}'):g}{unit}" for median in (cut.poorer_median, cut.other_median))
+    return f"{count} {like}: their {measure} is {cut}{unit} (typically {poorer}, against {others})."
+
+
+def _years(found: Difference) -> str:
+    if found.earlier is None or found.later is None:
+        return "Whether that changes with the years is not known."
+    shares = f"{found.earlier:.0f}% of people's earlier recordings, and {found.later:.0f}% of their later ones"
+    if found.changes_with_years:
+        return f"They are {shares}, so the equipment changes with the years and can pass for ageing."
+    return f"They are {shares}: no change with the years is established."
