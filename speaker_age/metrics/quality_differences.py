@@ -94,9 +94,12 @@ def _difference(name: str, group: Cut | str, members: Bools, is_known: Bools, re
     """Within speakers, as the drift is measured: it does no harm that some people were recorded on tape throughout."""
     years = recordings.times.years
     dated = is_known & ~np.isnan(years)
-    lines, is_member = Lines(recordings.speaker[dated], years[dated], len(recordings.speakers)), members[dated]
-    halves = lines.centred < -SAME_TIME, lines.centred > SAME_TIME
-    earlier, later = (rounded(100 * is_member[half].mean()) if half.any() else None for half in halves)
+    speaker, count, is_member = recordings.speaker[dated], len(recordings.speakers), members[dated]
+    # Earlier or later is all that counts, so that one wrong date weighs no more than any other.
+    since_middle = Lines(speaker, years[dated], count).centred
+    half = np.sign(since_middle) * (abs(since_middle) > SAME_TIME)
+    earlier, later = (rounded(100 * is_member[half == side].mean()) if side in half else None for side in (-1, 1))
+    lines = Lines(speaker, half, count)
     changes = False
     if np.count_nonzero(lines.spread) >= FEWEST_SPEAKERS:
         slope = lines.common_slope(is_member.astype(float))

@@ -75,6 +75,15 @@ def test_an_anonymised_report_prints_no_value_of_a_column(run, spoilt, tmp_path,
         assert ("Annabel" in printed + written) == (folder == "named") and ("group 2" in printed) == (folder == "coded")
 
 
+def test_one_wrong_date_does_not_hide_a_change_of_equipment():
+    years = {f"{speaker}-{year}": year for speaker in range(10) for year in range(1990, 2000, 2)}
+    medium = {name: "tape" if year < 1995 else "disc" for name, year in years.items()}
+    speakers = {name: name.split("-")[0] for name in years}
+    table = Recordings.of(speakers, dates=years | {"0-1990": 2990}, ages={}, covariates={"medium": medium})
+    (found,) = differences(table, ["medium"])
+    assert (found.group, found.members, found.changes_with_years) == ("tape", 30, True)
+
+
 def test_equipment_that_varies_at_random_is_seldom_said_to_change_with_the_years():
     names, claims, varying = [f"{speaker}-{visit}" for speaker in range(20) for visit in range(6)], 0, 0
     for seed in range(30):
