@@ -11,7 +11,7 @@ from speaker_age.metrics.figures import rounded
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS
 from speaker_age.metrics.slopes import SAME_TIME, Lines
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
-from speaker_age.protocol.equipment import on_scale
+from speaker_age.protocol.equipment import SLIGHT, on_scale
 from speaker_age.protocol.like_conditions import best_split
 from speaker_age.protocol.recordings import Recordings
 
@@ -21,6 +21,7 @@ WORSE_WHEN_HIGHER = (
     "spectral_holes",
 )  # of any other number, the low values are singled out
 STANDARD_ERRORS = 3  # of a change with the years; more than 2, since several measures are looked at
+FEWEST_HALVED = 20  # recordings; among fewer, one wild value would count as a spread
 MOST_CATEGORIES = 10  # the commonest, among which one is singled out
 
 
@@ -79,7 +80,7 @@ def _poorer(name: str, covariate: Covariate, speaker: Ints) -> dict[Cut | str, B
     """Cut at a round number, which may move a twentieth of the smaller side. Empty if the recordings are alike."""
     rows, scaled, numbers = np.flatnonzero(covariate.is_known), on_scale(name, covariate), covariate.numbers
     assert scaled is not None and numbers is not None
-    if not (sides := best_split(rows, scaled, speaker)[1]):
+    if not (sides := best_split(rows, scaled, speaker)[1] or _halves(rows, scaled)):
         return {}
     ordered, below = np.sort(numbers[rows]), len(sides[0])
     slack = min(map(len, sides)) // 20
@@ -88,6 +89,15 @@ def _poorer(name: str, covariate: Covariate, speaker: Ints) -> dict[Cut | str, B
     low, high = (rounded(float(np.median(numbers[side]))) for side in sides)
     cut = Cut(edge, True, high, low) if name in WORSE_WHEN_HIGHER else Cut(edge, False, low, high)
     return {cut: cut.is_poorer(numbers)}
+
+
+def _halves(rows: Ints, scaled: Floats) -> list[Ints]:
+    """For a measure that varies by enough to matter, but evenly, as where the equipment improved year by year."""
+    low, middle, high = np.quantile(scaled[rows], [0.1, 0.5, 0.9])
+    if high - low < SLIGHT or len(rows) < FEWEST_HALVED:
+        return []
+    is_low = scaled[rows] < middle if middle > low else scaled[rows] <= middle
+    return [rows[is_low], rows[~is_low]]
 
 
 def _difference(name: str, group: Cut | str, members: Bools, is_known: Bools, recordings: Recordings) -> Difference:

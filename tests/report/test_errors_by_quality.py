@@ -75,6 +75,14 @@ def test_an_anonymised_report_prints_no_value_of_a_column(run, spoilt, tmp_path,
         assert ("Annabel" in printed + written) == (folder == "named") and ("group 2" in printed) == (folder == "coded")
 
 
+def test_a_gradual_change_is_named_too():
+    years = {f"{speaker}-{year}": year for speaker in range(8) for year in range(1990, 2000)}
+    snr = {name: str(15 + 1.2 * (year - 1990)) for name, year in years.items()}
+    table = Recordings.of({name: name[0] for name in years}, dates=years, ages={}, covariates={"snr": snr})
+    (found,) = differences(table, ["snr"])
+    assert (str(found.group), found.earlier, found.later, found.changes_with_years) == ("under 20", 100, 0, True)
+
+
 def test_one_wrong_date_does_not_hide_a_change_of_equipment():
     years = {f"{speaker}-{year}": year for speaker in range(10) for year in range(1990, 2000, 2)}
     medium = {name: "tape" if year < 1995 else "disc" for name, year in years.items()}
