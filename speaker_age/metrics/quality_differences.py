@@ -93,8 +93,10 @@ def _poorer(name: str, covariate: Covariate, speaker: Ints) -> dict[Cut | str, B
 
 def _halves(rows: Ints, scaled: Floats) -> list[Ints]:
     """For a measure that varies by enough to matter, but evenly, as where the equipment improved year by year."""
+    if len(rows) < FEWEST_HALVED:
+        return []
     low, middle, high = np.quantile(scaled[rows], [0.1, 0.5, 0.9])
-    if high - low < SLIGHT or len(rows) < FEWEST_HALVED:
+    if high - low < SLIGHT:
         return []
     is_low = scaled[rows] < middle if middle > low else scaled[rows] <= middle
     return [rows[is_low], rows[~is_low]]

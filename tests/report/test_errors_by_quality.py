@@ -83,6 +83,12 @@ def test_a_gradual_change_is_named_too():
     assert (str(found.group), found.earlier, found.later, found.changes_with_years) == ("under 20", 100, 0, True)
 
 
+@pytest.mark.parametrize("values", [{}, {"a": "5"}, {"a": "5", "b": "40"}, {"a": "tape", "b": "tape"}])
+def test_a_measure_that_is_hardly_known_sets_nothing_apart(values):
+    table = Recordings.of({"a": "x", "b": "y"}, dates={}, ages={}, covariates={"snr": values})
+    assert differences(table, ["snr"]) == []
+
+
 def test_one_wrong_date_does_not_hide_a_change_of_equipment():
     years = {f"{speaker}-{year}": year for speaker in range(10) for year in range(1990, 2000, 2)}
     medium = {name: "tape" if year < 1995 else "disc" for name, year in years.items()}

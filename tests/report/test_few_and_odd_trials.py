@@ -10,7 +10,9 @@ from ageing_scores import make_study, save
 from drifting import drifting
 
 from speaker_age.metrics.evaluation import Evaluator, Settings
-from speaker_age.report import plots
+from speaker_age.metrics.figures import Contrast, Figure
+from speaker_age.metrics.tracking_summary import Rates
+from speaker_age.report import plots, tracking_text
 from speaker_age.report.assembly import assemble
 from speaker_age.report.codes import with_codes
 from speaker_age.report.findings import findings, warnings
@@ -88,3 +90,10 @@ def test_a_band_of_three_trials_is_neither_drawn_nor_stated():
     drawn = [label.get_text() for label in figure.axes[0].get_xticklabels()]
     assert drawn == [column.name for column in years_table(report.results).columns[1:]] == ["0-5", "5-10", f"10-{edge}"]
     assert f"{edge}+" not in str(findings(report.results))
+
+
+def test_tracking_states_no_rate_for_a_band_of_three_trials():
+    rate = Figure(12.5)
+    few, every = (Rates(trials, 3, rate, rate, rate, *[Contrast(rate, rate)] * 2, {}) for trials in (3, 8))
+    *_, band, overall = tracking_text._rates("False rejections", {"20+": few}, every, 1).splitlines()
+    assert band.split() == ["20+", "3", *"----"] and "12.5" in overall
