@@ -6,23 +6,26 @@ regressed on the lapse and on those terms, within speakers. bench/null_collectio
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.metrics.slopes import Estimate, Lines, ratio_of_sums
+from speaker_age.arrays import Bools, Floats
+from speaker_age.metrics.slopes import Estimate, Lines
 from speaker_age.protocol.covariates import TrialCovariate
-from speaker_age.protocol.equipment import on_scale
+from speaker_age.protocol.equipment import SCALES, on_scale
 
-LEAST_RANGE = 0.2  # of a measure, on the scale where 1 matters; less is its own error
-PIECES = 3
-LEAST_GAIN = 4.0  # the F statistic for which a term is taken in
+MEASURE_ERROR = 0.1  # on the scales of protocol/equipment.py; that of the least exact measure, the reverberation
+LEAST_RANGE = 2 * MEASURE_ERROR  # a measure that varies less is taken as constant
+PIECES = 3  # of a measure's range
 MOST_CATEGORIES = 8  # of a covariate, that get terms of their own
-LEAST_FREE = 0.15  # of the lapses' variance; if the equipment predicts more than the rest, the two are inseparable
-MISSED = 0.05  # of the equipment's effect, that the terms may not capture
-CHANGE_ERRORS, LEAST_CHANGE = 3.0, 0.25  # a covariate is named if a term follows the lapse as surely and as far
+LEAST_GAIN = 4.0  # the F statistic for which a term is taken in
+LEAST_FREE = 0.1  # of the lapses' variance; if the equipment leaves less unpredicted, the two are inseparable
+MISFIT = 0.02  # the share of the equipment's effect that the terms' shapes may miss
+CHANGE_ERRORS, LEAST_CHANGE = 2.5, 0.25  # a covariate is named if a term follows the lapse as surely and as far
+LAPSE, SCORE, FIRST_TERM = range(3)  # the rows of the regression's table
+TERMS = slice(FIRST_TERM, None)
 
 
 @dataclass(frozen=True)
@@ -36,81 +39,110 @@ class _Term(NamedTuple):
     covariate: str
     values: Floats  # [N]
     alike: float  # its mean, had each pair been recorded as its later recording was
+    error: float = 0  # its deviation between recordings that are made alike
 
 
 def adjust(lines: Lines, scores: Floats, covariates: Mapping[str, TrialCovariate], test_is_later: Bools) -> Adjustment:
-    terms = [term for name, covariate in covariates.items() for term in _terms(name, covariate, test_is_later)]
-    terms = [term for term in terms if lines.within(term.values).std() > 1e-6]
-    columns = np.array([lines.centred, lines.within(scores), *(lines.within(term.values) for term in terms)])
-    products, freedom = columns @ columns.T, len(scores) - np.count_nonzero(lines.counts) - 1
-    chosen = _select(products, freedom)
+    terms = [
+        term
+        for name, covariate in covariates.items()
+        for term in _terms(name, covariate, test_is_later)
+        if lines.within(term.values).std() > 1e-6
+    ]
+    table = np.array([lines.centred, lines.within(scores), *(lines.within(term.values) for term in terms)])
+    products, freedom = table @ table.T, len(scores) - np.count_nonzero(lines.counts) - 1
+    changed, chosen = _changed(lines, terms), _select(products, freedom)
+    terms, rows = [terms[row - FIRST_TERM] for row in chosen], [LAPSE, SCORE, *chosen]
+    table, products = table[rows], products[np.ix_(rows, rows)]
 
-    # Frisch, Waugh and Lovell: the slope rests on the part of the lapse that the equipment does not predict.
-    of_lapse, of_scores = np.linalg.solve(products[np.ix_(chosen, chosen)], products[chosen, :2]).T
-    free_lapse = lines.centred - of_lapse @ columns[chosen]
-    free = free_lapse @ free_lapse / products[0, 0]
-    changed = _changed(lines, terms)
+    free, shift = _net_of_terms(products)[LAPSE, LAPSE] / products[LAPSE, LAPSE], np.zeros(len(scores))
     if free < LEAST_FREE:
-        return Adjustment(np.zeros(len(scores)), None, changed or list(covariates))
-    slope = ratio_of_sums(lines.sums(free_lapse * (columns[1] - of_scores @ columns[chosen])), lines.sums(free_lapse**2))
-    shift = np.zeros(len(scores))
-    for index, weight in zip(chosen, of_scores - slope.value * of_lapse, strict=True):
-        shift += weight * (terms[index - 2].alike - terms[index - 2].values)
+        return Adjustment(shift, None, changed or list(dict.fromkeys(term.covariate for term in terms)))
+    slope = _slope(products)
+    weights = np.linalg.solve(products[TERMS, TERMS], products[TERMS, SCORE] - slope * products[TERMS, LAPSE])
+    for term, weight in zip(terms, weights, strict=True):
+        shift += weight * (term.alike - term.values)
 
-    # Fitting the terms uses up freedom. And the more closely they follow the lapse, the more of what they miss is
-    # taken for drift, as with any regressor that is measured with error.
-    influence = slope.influence * np.sqrt(freedom / max(freedom - 2 * len(chosen), 1))
-    missed = MISSED / free * abs(lines.common_slope(shift).value)
-    doubt = Estimate(0, influence - lines.common_slope(scores + shift).influence, slope.weights, (missed, missed))
-    return Adjustment(shift, doubt, changed)
+    # Errors in the measures leave some of the equipment's effect to the lapse: about as much as the same errors would
+    # leave once more, if they were added to the measures again.
+    missed = slope - _slope(products + len(scores) * np.diag([0, 0, *(2 * term.error**2 for term in terms)]))
+    misfit = MISFIT * (1 - free) / free * abs(lines.common_slope(shift).value)
+    bias = misfit + max(-missed, 0), misfit + max(missed, 0)
+    plain = lines.common_slope(scores + shift)
+    influence = _jackknife(lines, table, products) - plain.influence if terms else np.zeros(lines.speakers)
+    return Adjustment(shift, Estimate(0, influence, plain.weights, bias), changed)
+
+
+def _net_of_terms(products: Floats) -> Floats:
+    """[..., 2, 2]: the sums of products of the lapse and the scores, less what the terms predict of each."""
+    cross = products[..., TERMS, :FIRST_TERM]
+    return products[..., :FIRST_TERM, :FIRST_TERM] - cross.mT @ np.linalg.solve(products[..., TERMS, TERMS], cross)
+
+
+def _slope(products: Floats) -> Floats:
+    """By Frisch, Waugh and Lovell's theorem."""
+    net = _net_of_terms(products)
+    return net[..., LAPSE, SCORE] / net[..., LAPSE, LAPSE]
+
+
+def _jackknife(lines: Lines, table: Floats, products: Floats) -> Floats:
+    """[S]: how far the slope moves without each speaker. Unlike their residuals, this counts their pull on the terms."""
+    own = np.empty((lines.speakers, len(table), len(table)))
+    for first, second in combinations_with_replacement(range(len(table)), 2):
+        own[:, first, second] = own[:, second, first] = lines.sums(table[first] * table[second])
+    ridge = 1e-9 * np.diag(products.diagonal())  # a term may rest on one speaker
+    speakers = np.count_nonzero(lines.spread)
+    return (_slope(products + ridge) - _slope(products + ridge - own)) * np.sqrt(1 - 1 / speakers)
 
 
 def _terms(name: str, covariate: TrialCovariate, test_is_later: Bools) -> Iterator[_Term]:
     """How good the two recordings are, and how much they differ. An unknown value is a category of its own."""
 
-    def level_and_difference(sides: Floats) -> Iterator[_Term]:
-        yield _Term(name, sides.mean(axis=0), np.where(test_is_later, sides[1], sides[0]).mean())
-        yield _Term(name, abs(sides[0] - sides[1]), 0)
+    def level_and_difference(values: Floats | Bools, error: float = 0) -> Iterator[_Term]:
+        first, second = values.astype(float).reshape(2, -1)
+        yield _Term(name, (first + second) / 2, np.where(test_is_later, second, first).mean(), error / 2)
+        yield _Term(name, abs(first - second), 0, error)
 
     both = covariate.joined()
-    if (numbers := on_scale(name, both)) is None:
-        categories = both.index.reshape(2, -1)
-        yield _Term(name, 1.0 * (categories[0] != categories[1]), 0)
+    if (numbers := on_scale(name, both)) is None or (name not in SCALES and len(both.labels) <= MOST_CATEGORIES):
+        yield _Term(name, np.not_equal(*both.index.reshape(2, -1)).astype(float), 0)
         for category in np.bincount(both.index + 1).argsort(kind="stable")[-MOST_CATEGORIES:] - 1:
-            yield from level_and_difference(1.0 * (categories == category))
-    elif (known := ~np.isnan(numbers)).any():
-        yield from level_and_difference(1.0 * known.reshape(2, -1))
-        # A few wild values must not decide a term's weight.
-        least, middle, most = np.quantile(numbers[known], (0.01, 0.5, 0.99))
-        sides = np.where(known, numbers, middle).clip(least, most).reshape(2, -1)
-        if most - least < LEAST_RANGE:
-            return
-        yield from level_and_difference(sides)
-        # The damage is not in proportion to any measure, so each part of its range has terms of its own.
-        for low, high in pairwise(np.linspace(least, most, PIECES + 1)):
-            yield from level_and_difference(sides.clip(low, high))
-        yield _Term(name, np.minimum(abs(sides[0] - sides[1]), (most - least) / PIECES), 0)
+            yield from level_and_difference(both.index == category)
+        return
+    if not both.is_known.any():
+        return
+    yield from level_and_difference(both.is_known)
+    least, middle, most = np.nanquantile(numbers, (0.01, 0.5, 0.99))  # a few wild values must not decide a weight
+    if most - least < LEAST_RANGE:
+        return
+    numbers = np.nan_to_num(numbers, nan=middle).clip(least, most)
+    yield from level_and_difference(numbers, MEASURE_ERROR)
+    # The damage is not in proportion to any measure, so each piece of the range has terms of its own.
+    for low, high in pairwise(np.linspace(least, most, PIECES + 1)):
+        yield from level_and_difference(numbers.clip(low, high), MEASURE_ERROR / PIECES)
+    differences = abs(np.subtract(*numbers.reshape(2, -1)))
+    yield _Term(name, np.minimum(differences, (most - least) / PIECES), 0, MEASURE_ERROR / PIECES)
 
 
-def _select(products: Floats, freedom: int) -> Ints:
-    """From the sums of products of the lapse, the scores and the terms: the terms that predict either of the first two.
+def _select(products: Floats, freedom: int) -> list[int]:
+    """The rows of the terms that predict the lapse or the scores, from the sums of products of the table's rows.
 
     This is double selection (Belloni, Chernozhukov and Hansen 2014), done stepwise.
     """
     left, chosen = products.copy(), list[int]()
     floor = 1e-9 * products.diagonal() + 1e-300
-    while len(chosen) < freedom / 2 and left[0, 0] > floor[0]:
+    while len(chosen) < freedom / 2 and left[LAPSE, LAPSE] > floor[LAPSE]:
         gains = np.zeros(len(left))
-        for given, target in ((left, 0), (_without(left, 0), 1)):
+        for given, target in ((left, LAPSE), (_without(left, LAPSE), SCORE)):
             is_new = given.diagonal() > floor
             explained = given[target] ** 2 / np.where(is_new, given.diagonal(), np.inf)
             gains = np.maximum(gains, explained / np.maximum(given[target, target] - explained, floor[target]))
-        gains[:2] = 0
+        gains[:FIRST_TERM] = 0
         if gains.max() * (freedom - len(chosen)) < LEAST_GAIN:
             break
         chosen.append(int(gains.argmax()))
         left = _without(left, chosen[-1])
-    return np.array(chosen, int)
+    return chosen
 
 
 def _without(products: Floats, column: int) -> Floats:

@@ -87,15 +87,16 @@ def _equipment_part(drift: Drift) -> str:
     if not (equipment := drift.equipment):
         return "Any change of equipment over the years is included, since the scores alone cannot tell it from ageing."
     together = _change(drift, drift.per_decade_unadjusted, drift.score_per_decade_unadjusted)
-    if not equipment.changed:
-        return (
-            f"No change of equipment over the years was found. With the equipment included, the change is {together}."
+    part = equipment.score_per_decade
+    if not equipment.changed and part.low <= 0 <= part.high:
+        account = "No change of equipment over the years was found."
+    else:
+        what = f" ({_listed(equipment.changed)})" * bool(equipment.changed)
+        account = (
+            f"The equipment changed over the years{what}, which accounts for "
+            f"{_change(drift, equipment.per_decade, part)} a decade."
         )
-    return (
-        f"The equipment changed over the years ({_listed(equipment.changed)}), and accounts for "
-        f"{_change(drift, equipment.per_decade, equipment.score_per_decade)} a decade. With the equipment included, "
-        f"the change is {together}."
-    )
+    return f"{account} With the equipment included, the change is {together}."
 
 
 def _years(drift: Drift, found: ReEnrolment) -> str:
