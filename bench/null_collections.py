@@ -54,7 +54,16 @@ class Design(NamedTuple):
 
 KINDS = ("band", "noise", "room", "mp3", "length", "tape")
 LADDERS = [("clean", *(f"{kind}{level}" for level in levels)) for kind in KINDS for levels in ((2, 4), (1, 2, 3, 4))]
-STEPS = ("web1", "phone1", "gsm1", "opus1", "clipping1", "room1", *(f"{kind}{n}" for kind in KINDS for n in (2, 4)))
+STEPS = (
+    "web1",
+    "phone1",
+    "gsm1",
+    "opus1",
+    "clipping1",
+    "room1",
+    "mp31",
+    *(f"{kind}{n}" for kind in KINDS for n in (2, 4)),
+)
 DESIGNS = [
     Design("step", ("clean",)),
     *(Design("step", ("clean", old)) for old in STEPS),

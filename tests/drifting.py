@@ -1,6 +1,6 @@
 """Simulated scores with a known drift, in deviations of the non-targets. Sessions and speakers differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -55,3 +55,12 @@ def drifting(speakers, seed=0, per_decade=-0.6, spread=0.3, all_pairs=True, visi
     names, gender = [f"s{number:04}" for number in range(max(speakers, 2))], np.array(["m", "f"])[model % 2]
     facts = TrialFacts.given(names, model, test, gender=gender, enrolment_age=age, lapse=lapse, same_session=same)
     return Drifting(Scores(Trials(names, names, model, test, model == test), values), facts, rates)
+
+
+def only(study, chosen):
+    arrays = {name: value[chosen] for name, value in vars(study.facts).items() if isinstance(value, np.ndarray)}
+    return replace(study, scores=study.scores.select(chosen), facts=replace(study.facts, **arrays))
+
+
+def with_values(study, values):
+    return replace(study, scores=replace(study.scores, values=values))

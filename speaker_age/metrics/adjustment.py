@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
-from speaker_age.metrics.slopes import Estimate, Lines
+from speaker_age.metrics.slopes import Estimate, Lines, ratio_of_sums
 from speaker_age.protocol.covariates import TrialCovariate
 from speaker_age.protocol.equipment import SCALES, on_scale
 
@@ -24,6 +24,7 @@ LEAST_GAIN = 4.0  # the F statistic for which a term is taken in
 LEAST_FREE = 0.1  # of the lapses' variance; if the equipment leaves less unpredicted, the two are inseparable
 MISFIT = 0.02  # the share of the equipment's effect that the terms' shapes may miss
 CHANGE_ERRORS, LEAST_CHANGE = 2.5, 0.25  # a covariate is named if a term follows the lapse as surely and as far
+JUMP_INTERVALS = 2.0  # times half of its 95% interval that a jump must reach, since its date was searched for
 LAPSE, SCORE, FIRST_TERM = range(3)  # the rows of the regression's table
 TERMS = slice(FIRST_TERM, None)
 
@@ -40,18 +41,22 @@ class _Term(NamedTuple):
     values: Floats  # [N]
     alike: float  # its mean, had each pair been recorded as its later recording was
     error: float = 0  # its deviation between recordings that are made alike
+    is_of_date: bool = False  # it tells the sides of a date at which the covariate jumps
 
 
-def adjust(lines: Lines, scores: Floats, covariates: Mapping[str, TrialCovariate], test_is_later: Bools) -> Adjustment:
+def adjust(lines: Lines, scores: Floats, covariates: Mapping[str, TrialCovariate], times: Floats) -> Adjustment:
+    """`times[2, N]` are those of the enrolments and of the tests, in years."""
     terms = [
         term
         for name, covariate in covariates.items()
-        for term in _terms(name, covariate, test_is_later)
+        for term in _terms(name, covariate, lines, times)
         if lines.within(term.values).std() > 1e-6
     ]
     table = np.array([lines.centred, lines.within(scores), *(lines.within(term.values) for term in terms)])
     products, freedom = table @ table.T, len(scores) - np.count_nonzero(lines.counts) - 1
-    changed, chosen = _changed(lines, terms), _select(products, freedom)
+    # One change makes many measures jump a little, so those that move far are the ones to name.
+    changed = _changed(lines, [term for term in terms if not term.is_of_date]) or _changed(lines, terms)
+    chosen = _select(products, freedom)
     terms, rows = [terms[row - FIRST_TERM] for row in chosen], [LAPSE, SCORE, *chosen]
     table, products = table[rows], products[np.ix_(rows, rows)]
 
@@ -86,7 +91,7 @@ def _slope(products: Floats) -> Floats:
 
 
 def _jackknife(lines: Lines, table: Floats, products: Floats) -> Floats:
-    """[S]: how far the slope moves without each speaker. Unlike their residuals, this counts their pull on the terms."""
+    """[S]: how far the slope moves without each speaker, which also counts their pull on the terms' weights."""
     own = np.empty((lines.speakers, len(table), len(table)))
     for first, second in combinations_with_replacement(range(len(table)), 2):
         own[:, first, second] = own[:, second, first] = lines.sums(table[first] * table[second])
@@ -95,12 +100,12 @@ def _jackknife(lines: Lines, table: Floats, products: Floats) -> Floats:
     return (_slope(products + ridge) - _slope(products + ridge - own)) * np.sqrt(1 - 1 / speakers)
 
 
-def _terms(name: str, covariate: TrialCovariate, test_is_later: Bools) -> Iterator[_Term]:
+def _terms(name: str, covariate: TrialCovariate, lines: Lines, times: Floats) -> Iterator[_Term]:
     """How good the two recordings are, and how much they differ. An unknown value is a category of its own."""
 
     def level_and_difference(values: Floats | Bools, error: float = 0) -> Iterator[_Term]:
         first, second = values.astype(float).reshape(2, -1)
-        yield _Term(name, (first + second) / 2, np.where(test_is_later, second, first).mean(), error / 2)
+        yield _Term(name, (first + second) / 2, np.where(times[1] >= times[0], second, first).mean(), error / 2)
         yield _Term(name, abs(first - second), 0, error)
 
     both = covariate.joined()
@@ -113,15 +118,38 @@ def _terms(name: str, covariate: TrialCovariate, test_is_later: Bools) -> Iterat
         return
     yield from level_and_difference(both.is_known)
     least, middle, most = np.nanquantile(numbers, (0.01, 0.5, 0.99))  # a few wild values must not decide a weight
+    numbers = np.nan_to_num(numbers, nan=middle).clip(least, most)
+    # A faint jump in a measure can mark a change that does much harm. The date then tells the two sides apart better.
+    if (date := _date_of_jump(numbers, lines, times)) is not None:
+        yield from (term._replace(is_of_date=True) for term in level_and_difference(times >= date))
     if most - least < LEAST_RANGE:
         return
-    numbers = np.nan_to_num(numbers, nan=middle).clip(least, most)
     yield from level_and_difference(numbers, MEASURE_ERROR)
     # The damage is not in proportion to any measure, so each piece of the range has terms of its own.
     for low, high in pairwise(np.linspace(least, most, PIECES + 1)):
-        yield from level_and_difference(numbers.clip(low, high), MEASURE_ERROR / PIECES)
+        yield from level_and_difference(numbers.clip(low, high), MEASURE_ERROR / PIECES**0.5)
     differences = abs(np.subtract(*numbers.reshape(2, -1)))
-    yield _Term(name, np.minimum(differences, (most - least) / PIECES), 0, MEASURE_ERROR / PIECES)
+    yield _Term(name, np.minimum(differences, (most - least) / PIECES), 0, MEASURE_ERROR / PIECES**0.5)
+
+
+def _date_of_jump(numbers: Floats, lines: Lines, times: Floats) -> float | None:
+    """The time from which a measure, [2 N], is surely different, beyond any steady trend."""
+    lapse, change = times[1] - times[0], -np.subtract(*numbers.reshape(2, -1))
+    change -= lapse * (lapse @ change) / (lapse @ lapse)
+    dates, place = np.unique(times.ravel(), return_inverse=True)
+
+    def across(values: Floats) -> Floats:
+        """For each date, the sum over the trials that go forwards across it, less that over those that go back."""
+        return np.bincount(place, np.r_[-values, values])[::-1].cumsum()[::-1]
+
+    spread = across(np.sign(lapse)) - across(lapse) ** 2 / (lapse @ lapse)
+    date = dates[(across(change) ** 2 / np.maximum(spread, 1)).argmax()]
+    crossing = 1.0 * (times[1] >= date) - (times[0] >= date)
+    crossing -= lapse * (lapse @ crossing) / (lapse @ lapse)
+    if crossing @ crossing < 1 or change @ change < 1e-9:
+        return None
+    jump = ratio_of_sums(lines.sums(crossing * change), lines.sums(crossing**2))
+    return float(date) if abs(jump.value) > JUMP_INTERVALS * jump.student * jump.error else None
 
 
 def _select(products: Floats, freedom: int) -> list[int]:

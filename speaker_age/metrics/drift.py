@@ -28,7 +28,7 @@ from speaker_age.metrics.figures import Figure, plain, rounded
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, error_rate_interval
 from speaker_age.metrics.rejections import RejectionCurve, predict_rejections
 from speaker_age.metrics.screening import impossible_scores, impossible_times, overbearing_visit
-from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, Visits, ratio_of_sums, without_outliers
+from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, Visits, ratio_of_sums, trial_times, without_outliers
 from speaker_age.metrics.summary import Summary
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, Band, bands
 from speaker_age.protocol.scores import Scores
@@ -209,8 +209,7 @@ class _Study:
 
     @cached_property
     def _visits(self) -> Visits:
-        start = np.nan_to_num(self.facts.enrolment_time[self.rows].astype(float))
-        return Visits(self.lines.speaker, start, self.facts.lapse[self.rows], self.speakers)
+        return Visits(self.lines.speaker, trial_times(self.facts, self.rows), self.speakers)
 
     def _fit(self, shift: Floats | float = 0, doubt: Estimate | None = None) -> _Fit:
         steady = self.scores + shift
@@ -223,11 +222,11 @@ class _Study:
         if not recorded:
             return None, Equipment(names, (), Figure(), Figure())
         covariates = {name: self.facts.covariates[name][self.rows] for name in names}
-        found = adjust(self.lines, self.scores, covariates, self.facts.lapse[self.rows] >= 0)
+        found = adjust(self.lines, self.scores, covariates, trial_times(self.facts, self.rows))
         if not found.doubt:
             return None, Equipment(names, found.changed, Figure(), Figure())
         like = self._fit(found.shift, found.doubt)
-        part = _slope(self.lines, found.shift, found.doubt).times(-DECADE)
+        part = recorded.common.plus(like.common.times(-1)).times(DECADE)
         return like, Equipment(names, found.changed, *self._in_both_units(part))
 
     def _curve(self, fit: _Fit | None, margins: Floats | None) -> RejectionCurve | None:

@@ -7,7 +7,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.errors import examples
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS
-from speaker_age.metrics.slopes import SAME_TIME, Lines, visit_numbers
+from speaker_age.metrics.slopes import SAME_TIME, Lines, trial_times, visit_numbers
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import TrialFacts
 
@@ -58,17 +58,21 @@ def _last_before_gap(values: Floats, low: float, high: float) -> float:
 
 
 def impossible_times(facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Outliers]]:
-    """[N]: the genuine trials of a first or last visit that lies much too far from the person's other visits."""
+    """[N]: the genuine trials of the visits that much too long a gap parts from most of the person's visits."""
     visits = _Visits(facts, genuine)
     speaker, time = visits.speaker, visits.time
     counts = np.bincount(speaker)
-    first, last = (counts.cumsum() - counts)[counts > 1], counts.cumsum()[counts > 1] - 1
-    spans = np.sort(time[last] - time[first])
+    ends = counts.cumsum()
+    starts = ends - counts
+    spans = np.sort(time[ends[counts > 0] - 1] - time[starts[counts > 0]])
     odd = max(ODD_GAP, ODD_SPANS * spans[-FEWEST_SPEAKERS]) if len(spans) >= FEWEST_SPEAKERS else LONGEST_GAP
-    # Of two visits, neither is the odd one out.
-    limit = np.where(last - first > 1, min(odd, LONGEST_GAP), LONGEST_GAP)
-    strays = np.r_[first[time[first + 1] - time[first] > limit], last[time[last] - time[last - 1] > limit]]
-    return visits.left_out(np.sort(strays), "a date or an age that lies too far from the person's others to be right")
+    gaps, is_stray = np.diff(time) * (np.diff(speaker) == 0), np.zeros(len(time), bool)
+    for visit in np.flatnonzero(gaps > min(odd, LONGEST_GAP)):
+        before, after = range(starts[speaker[visit]], visit + 1), range(visit + 1, ends[speaker[visit]])
+        if len(before) != len(after) or gaps[visit] > LONGEST_GAP:  # else neither side is the odd one out
+            is_stray[min(after, before, key=len)] = True
+    reason = "a date or an age that lies too far from the person's others to be right"
+    return visits.left_out(np.flatnonzero(is_stray), reason)
 
 
 def overbearing_visit(values: Floats, facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Outliers]]:
@@ -97,8 +101,7 @@ class _Visits:
 
     def __init__(self, facts: TrialFacts, genuine: Bools) -> None:
         self._facts, self.rows = facts, np.flatnonzero(genuine & ~np.isnan(facts.lapse))
-        speaker, start = facts.model_speaker[self.rows], np.nan_to_num(facts.enrolment_time[self.rows].astype(float))
-        times = np.array([start, start + facts.lapse[self.rows]])
+        speaker, times = facts.model_speaker[self.rows], trial_times(facts, self.rows)
         self.ends = visit_numbers(speaker, times)
         self.speaker, self.time = np.zeros(self.ends.max(initial=-1) + 1, int), np.zeros(self.ends.max(initial=-1) + 1)
         self.speaker[self.ends], self.time[self.ends] = speaker, times

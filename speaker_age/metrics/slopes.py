@@ -13,10 +13,11 @@ import numpy as np
 from speaker_age.arrays import Floats, Ints
 from speaker_age.metrics.figures import Figure
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, TAIL, effective_count
+from speaker_age.protocol.trials import TrialFacts
 
 SAME_TIME = 0.01  # years: times are told apart no more finely
 ROUNDING_VARIANCE = 2 / 12  # of a lapse between two times that were each rounded to a whole year
-LEAST_FLATTENED_TO = 0.1
+LEAST_FLATTENED_TO = 0.5  # of the true slope, as when everyone was recorded within two years
 BIWEIGHT_REACH = 4.685  # deviations; Tukey's constant for 95% efficiency
 ROBUST_ITERATIONS = 20
 
@@ -125,6 +126,12 @@ class OwnSlopes:
         return common + self.kept * (self.unshrunk - common)
 
 
+def trial_times(facts: TrialFacts, rows: Ints) -> Floats:
+    """[2, N]: the times of these trials' enrolments and tests. An enrolment of unknown time is put at 0."""
+    start = np.nan_to_num(facts.enrolment_time[rows].astype(float))
+    return np.array([start, start + facts.lapse[rows]])
+
+
 def visit_numbers(speaker: Ints, times: Floats) -> Ints:
     """[2, N], as `times` is: the visit at each end of each trial. Visits are numbered by speaker, and then by time."""
     ticks = np.unique((times.ravel() / SAME_TIME).round(), return_inverse=True)[1].reshape(2, -1)
@@ -138,14 +145,13 @@ class Visits:
     each visit, plus noise. Taking the trials as independent would pass one bad session off as a fast drift.
     """
 
-    def __init__(self, speaker: Ints, start: Floats, lapse: Floats, speakers: int) -> None:
-        """[N] each: `start` is the time of the enrolment, and `lapse` has its sign."""
+    def __init__(self, speaker: Ints, times: Floats, speakers: int) -> None:
         from scipy import sparse
 
-        ends = np.sort(visit_numbers(speaker, np.array([start, start + lapse])), axis=0)
+        ends = np.sort(visit_numbers(speaker, times), axis=0)
         _, first, self._pair = np.unique(ends[0] * ends.size + ends[1], return_index=True, return_inverse=True)
         self._trials = np.bincount(self._pair)
-        self._lines = lines = Lines(speaker[first], self._by_pair(abs(lapse)), speakers)
+        self._lines = lines = Lines(speaker[first], self._by_pair(abs(times[1] - times[0])), speakers)
         pairs = np.arange(len(first))
         self._visits = visits = sparse.csr_array((np.ones(2 * len(pairs)), (np.tile(pairs, 2), ends[:, first].ravel())))
 

@@ -1,7 +1,6 @@
 """A summary of drift as sentences and tables, for the terminal, the page and CSV files."""
 
 import math
-from collections.abc import Sequence
 
 from speaker_age.metrics.drift_summary import (
     Drift,
@@ -14,17 +13,12 @@ from speaker_age.metrics.drift_summary import (
 )
 from speaker_age.metrics.figures import Figure, as_json, json_text
 from speaker_age.metrics.intervals import FEWEST_TRIALS
-from speaker_age.report.table import MOST_DIGITS, Column, Table, format_figure, printable
+from speaker_age.report.quality_text import listed
+from speaker_age.report.table import MOST_DIGITS, Column, Table, format_figure
 from speaker_age.report.text import flaw_warnings
 
 WORST_LISTED = 10
 LONGEST_LAPSE = Column("longest_lapse", "longest lapse", 1)
-MEASURE_WORDS = {
-    "speech_seconds": "length of speech",
-    "snr": "noise",
-    "spectral_holes": "traces of lossy coding",
-    "bit_rate": "bit rate",
-}
 CLAIMS = {
     Verdict.FALLS: "a person's scores fall with the years",
     Verdict.RISES: "a person's scores rise with the years",
@@ -52,10 +46,6 @@ def _digits(drift: Drift) -> int:
     return min(max(2 - math.floor(math.log10(size)), 0), MOST_DIGITS)
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(printable(MEASURE_WORDS.get(name, name)) for name in names)
-
-
 def finding(drift: Drift, system: str) -> list[str]:
     """What the years do to a person's scores with this system, and what the equipment does."""
     units = "standard deviations of impostors' scores" if drift.nontarget_deviation else unit(drift)
@@ -77,7 +67,7 @@ def _inseparable(drift: Drift, units: str) -> str:
     assert drift.equipment
     together = _change(drift, drift.per_decade_unadjusted, drift.score_per_decade_unadjusted)
     return (
-        f"ageing cannot be told apart from the equipment ({_listed(drift.equipment.changed)}), which changed too "
+        f"ageing cannot be told apart from the equipment ({listed(drift.equipment.changed)}), which changed too "
         f"closely with the years. So no ageing is claimed. The two together change a person's scores by {together} "
         f"{units}. Recordings made with the same equipment in different years would tell them apart."
     )
@@ -91,7 +81,7 @@ def _equipment_part(drift: Drift) -> str:
     if not equipment.changed and part.low <= 0 <= part.high:
         account = "No change of equipment over the years was found."
     else:
-        what = f" ({_listed(equipment.changed)})" * bool(equipment.changed)
+        what = f" ({listed(equipment.changed)})" * bool(equipment.changed)
         account = (
             f"The equipment changed over the years{what}, which accounts for "
             f"{_change(drift, equipment.per_decade, part)} a decade."
@@ -211,7 +201,7 @@ def footnotes(drift: Drift) -> list[str]:
     if drift.equipment:
         like.append(
             "Like recordings: each pair's score as it would be had the earlier recording been made as the later ones "
-            f"were, in {_listed(drift.equipment.adjusted_for)}. To choose other columns, give --adjust-for."
+            f"were, in {listed(drift.equipment.adjusted_for)}. To choose other columns, give --adjust-for."
         )
     return [
         f"{drift.trials} genuine trials span sessions; {drift.same_session_trials} lie within one; "

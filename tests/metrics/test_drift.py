@@ -4,21 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from ageing_scores import make_study, save
-from drifting import NEW_SESSION, THRESHOLD, drifting, true_frr
+from drifting import NEW_SESSION, THRESHOLD, drifting, only, true_frr, with_values
 
 from speaker_age import api
 from speaker_age.errors import DataError
 from speaker_age.protocol.scores import Scores
 from speaker_age.report.drift_text import as_text
-
-
-def only(study, chosen):
-    arrays = {name: value[chosen] for name, value in vars(study.facts).items() if isinstance(value, np.ndarray)}
-    return replace(study, scores=study.scores.select(chosen), facts=replace(study.facts, **arrays))
-
-
-def with_values(study, values):
-    return replace(study, scores=replace(study.scores, values=values))
 
 
 def holds(bounds, value):
