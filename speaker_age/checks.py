@@ -163,8 +163,8 @@ def checked_covariates(name: str, covariates: Any, count: int) -> dict[str, Tria
     for title, sides in covariates.items():
         if (values := np.array(sides, object)).shape != (2, count):
             raise DataError(f"{name}[{title!r}]: give two lists of {count} values, for the enrolments and the tests")
-        texts = np.where(values == values, values, None)  # NaN differs from itself
-        both = Covariate.of("" if value is None else str(value) for value in texts.ravel())
+        # NaN differs from itself.
+        both = Covariate.of("" if value is None or value != value else str(value) for value in values.ravel())
         checked[str(title)] = TrialCovariate(both[np.arange(count)], both[np.arange(count, 2 * count)])
     return checked
 

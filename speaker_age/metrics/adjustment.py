@@ -53,7 +53,7 @@ def adjust(lines: Lines, scores: Floats, covariates: Mapping[str, TrialCovariate
         if lines.within(term.values).std() > 1e-6
     ]
     table = np.array([lines.centred, lines.within(scores), *(lines.within(term.values) for term in terms)])
-    products, freedom = table @ table.T, len(scores) - np.count_nonzero(lines.counts) - 1
+    products, freedom = table @ table.T, len(scores) - int(np.count_nonzero(lines.counts)) - 1
     # One change makes many measures jump a little, so those that move far are the ones to name.
     changed = _changed(lines, [term for term in terms if not term.is_of_date]) or _changed(lines, terms)
     chosen = _select(products, freedom)
@@ -104,9 +104,9 @@ def _terms(name: str, covariate: TrialCovariate, lines: Lines, times: Floats) ->
     """How good the two recordings are, and how much they differ. An unknown value is a category of its own."""
 
     def level_and_difference(values: Floats | Bools, error: float = 0) -> Iterator[_Term]:
-        first, second = values.astype(float).reshape(2, -1)
-        yield _Term(name, (first + second) / 2, np.where(times[1] >= times[0], second, first).mean(), error / 2)
-        yield _Term(name, abs(first - second), 0, error)
+        sides = values.astype(float).reshape(2, -1)
+        yield _Term(name, sides.mean(axis=0), np.where(times[1] >= times[0], sides[1], sides[0]).mean(), error / 2)
+        yield _Term(name, abs(sides[0] - sides[1]), 0, error)
 
     both = covariate.joined()
     if (numbers := on_scale(name, both)) is None or (name not in SCALES and len(both.labels) <= MOST_CATEGORIES):

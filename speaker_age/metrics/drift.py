@@ -27,7 +27,7 @@ from speaker_age.metrics.drift_summary import (
 from speaker_age.metrics.figures import Figure, plain, rounded
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, error_rate_interval
 from speaker_age.metrics.rejections import RejectionCurve, predict_rejections
-from speaker_age.metrics.screening import impossible_scores, impossible_times, overbearing_visit
+from speaker_age.metrics.screening import impossible_scores, impossible_times, overbearing_visit, share_at_bound
 from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, Visits, ratio_of_sums, trial_times, without_outliers
 from speaker_age.metrics.summary import Summary
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, Band, bands
@@ -37,7 +37,7 @@ from speaker_age.protocol.trials import GENDERS, TrialFacts
 DECADE = 10
 SHORTEST_SPAN = 0.25  # years between one speaker's lapses; less gives no slope
 FEWEST_NONTARGETS = 10  # for their deviation
-MOST_TIED = 0.05  # of a class, at its extreme score; more means that the scores are clipped
+MOST_AT_BOUND = 0.05  # of a class of scores; more would distort the drift
 
 
 @dataclass(frozen=True)
@@ -139,10 +139,10 @@ class _Study:
             by_age={band: self._group(chosen, like, recorded) for band, chosen in ages if chosen.any()},
             operating_point=point,
             by_lapse=self._by_lapse(margins, recorded_curve, like if equipment else None),
-            re_enrol=curve and self._re_enrol(curve),
-            re_enrol_unadjusted=recorded_curve and self._re_enrol(recorded_curve),
-            curve=curve and _curve_points(curve),
-            curve_unadjusted=recorded_curve and _curve_points(recorded_curve),
+            re_enrol=self._re_enrol(curve) if curve else None,
+            re_enrol_unadjusted=self._re_enrol(recorded_curve) if recorded_curve else None,
+            curve=_curve_points(curve) if curve else None,
+            curve_unadjusted=_curve_points(recorded_curve) if recorded_curve else None,
             speaker_rates=self._speaker_rates(like.common, like.own) if like and like.own else None,
             outliers=self.outliers,
             notes=self.notes,
@@ -167,7 +167,7 @@ class _Study:
                 f"deviation, which takes {FEWEST_NONTARGETS} that differ, and there are {len(np.unique(scores))}."
             )
             return None
-        if self._is_clipped(scores, "non-target", "Changes are in the score's own units, and per_decade is null"):
+        if self._is_clipped(scores, "non-target", "No change is given in non-target deviations"):
             return None
         deviation = float(scores.std(ddof=1))
         errors = (np.square(scores - scores.mean()) - scores.var()) / (2 * deviation * len(scores))
@@ -176,10 +176,10 @@ class _Study:
         return Estimate(deviation, np.asarray(influence), np.ones(self.speakers))
 
     def _is_clipped(self, scores: Floats, name: str, consequence: str) -> bool:
-        tied = max(np.count_nonzero(scores == bound) for bound in (scores.min(), scores.max()))
-        if is_clipped := tied > max(MOST_TIED * len(scores), 2):
+        share = share_at_bound(scores)
+        if is_clipped := share > MOST_AT_BOUND:
             self.notes.append(
-                f"{consequence}: {tied / len(scores):.0%} of the {name} scores sit at one bound, which would distort "
+                f"{consequence}: {share:.0%} of the {name} scores sit at one bound, which would distort "
                 "the result. Use the scores from before any clipping or calibration."
             )
         return is_clipped
@@ -310,7 +310,7 @@ class _Study:
         if len(scores):
             models, tests = self.facts.model_speaker[self.impostor], self.facts.test_speaker[self.impostor]
             bounds = error_rate_interval(scores >= threshold, models, np.where(tests < 0, models, tests), scores)
-            found = Figure.of(np.mean(scores >= threshold), bounds, 100)
+            found = Figure.of(float(np.mean(scores >= threshold)), bounds, 100)
         return Threshold(threshold, asked, found), self.values - threshold
 
     def _evaluated_decisions(self, evaluated: Summary) -> tuple[Threshold, Floats]:
@@ -334,7 +334,7 @@ class _Study:
         if margins is None:
             return Figure()
         rejected, speaker = margins[chosen] < 0, self.facts.model_speaker[chosen]
-        return Figure.of(rejected.mean(), error_rate_interval(rejected, speaker, badness=-margins[chosen]), 100)
+        return Figure.of(float(rejected.mean()), error_rate_interval(rejected, speaker, badness=-margins[chosen]), 100)
 
     def _by_lapse(
         self, margins: Floats | None, curve: RejectionCurve | None, like: _Fit | None

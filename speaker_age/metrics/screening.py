@@ -13,6 +13,7 @@ from speaker_age.protocol.trials import TrialFacts
 
 MOST_IMPOSSIBLE = 0.1  # of a class of scores, at each end
 SCORE_GAP = 5  # times the range of the scores on its near side
+NEAR_BOUND = 0.05  # of the scores' range
 LONGEST_GAP = 80  # years between two of a person's recordings
 ODD_GAP = 20  # years; a gap is odd if it is also over ODD_SPANS times the span that five people reach
 ODD_SPANS = 1.5
@@ -55,6 +56,13 @@ def _last_before_gap(values: Floats, low: float, high: float) -> float:
     tail = np.unique(values[values >= high]).astype(float)
     gaps = np.flatnonzero(np.diff(tail) > SCORE_GAP * (tail[:-1] - low))
     return float(tail[gaps[0] if len(gaps) else -1])
+
+
+def share_at_bound(scores: Floats) -> float:
+    """The share of scores that are tied at one end of their range. Cross-validation gives each fold its own bound."""
+    values, counts = np.unique(scores, return_counts=True)
+    tied, near = counts * (counts > 2), NEAR_BOUND * np.ptp(values)
+    return float(max(tied[values <= values[0] + near].sum(), tied[values >= values[-1] - near].sum()) / len(scores))
 
 
 def impossible_times(facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Outliers]]:
@@ -110,7 +118,7 @@ class _Visits:
         """Over each visit's trials."""
         first, second = self.ends
         size = len(self.time)
-        return np.bincount(first, values, size) + np.bincount(second, values * (first != second), size)
+        return (np.bincount(first, values, size) + np.bincount(second, values * (first != second), size)).astype(float)
 
     def left_out(self, visits: Ints, reason: str) -> tuple[Bools, list[Outliers]]:
         marked = np.zeros(len(self._facts.lapse), bool)

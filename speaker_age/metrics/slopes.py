@@ -82,7 +82,7 @@ class Lines:
         self.longest, self.span = most, np.maximum(most - least, 0)
         self.centred[self.span[speaker] < SAME_TIME] = 0
         self.spread = self.sums(self.centred**2)  # [S]: 0 for a speaker with one lapse, who shows no slope
-        self._is_whole = self.sums(abs(lapse - lapse.round()) > SAME_TIME) == 0  # [S]
+        self._is_whole = self.sums(1.0 * (abs(lapse - lapse.round()) > SAME_TIME)) == 0  # [S]
 
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self.speaker, values, self.speakers).astype(float, copy=False)

@@ -86,7 +86,8 @@ def test_trials_that_may_share_a_session_give_no_drift():
 @pytest.mark.parametrize(("bounds", "in_scores"), [((-9, 4.5), False), ((3, 9), False), ((-0.5, 9), True)])
 def test_clipped_scores_give_no_distorted_drift(bounds, in_scores):
     study = drifting(20)
-    clipped = with_values(study, study.scores.values.clip(*bounds))
+    of_folds = 0.005 * study.facts.model_speaker  # cross-validation gives each fold bounds of its own
+    clipped = with_values(study, study.scores.values.clip(bounds[0] + of_folds, bounds[1] + of_folds))
     found, raw = clipped.measure(threshold=THRESHOLD), study.measure()
     assert found["per_decade"] is None and any("sit at one bound" in note for note in found["notes"])
     assert found["score_per_decade"] == (raw["score_per_decade"] if in_scores else None)
