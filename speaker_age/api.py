@@ -62,7 +62,7 @@ from speaker_age.protocol.trials import GENDERS, TrialFacts, Trials
 from speaker_age.report import case_page as _pages
 from speaker_age.report.case_findings import Refused
 from speaker_age.report.case_report import Comparison, compare
-from speaker_age.systems.casework.case import SIDES, Case, Recording
+from speaker_age.systems.casework.case import SIDES, Case, CaseRecording
 from speaker_age.systems.extractors import IvectorExtractor
 from speaker_age.systems.neural import LOWEST_RATE, PRECISIONS, Begun
 from speaker_age.systems.tracking.template import Template
@@ -368,7 +368,7 @@ class System:
         if gender is not None:
             check_choice("gender", gender, GENDERS)
         recordings = [
-            Recording(side, side, [checked_samples(side, samples)], rate, rate, age=own)
+            CaseRecording(side, side, [checked_samples(side, samples)], rate, rate, age=own)
             for side, samples, own in zip(SIDES, (known, questioned), (age, None), strict=True)
         ]
         return compare(self._system, Case(recordings, gender, years))

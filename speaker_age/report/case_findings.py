@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from speaker_age.errors import DataError
 from speaker_age.protocol.trials import GENDERS
 from speaker_age.systems.casework import findings
-from speaker_age.systems.casework.case import Recording
+from speaker_age.systems.casework.case import CaseRecording
 from speaker_age.systems.casework.findings import Caution, Notice, Reason, Unvalidated
 
 RECALIBRATE = "Calibrate a system on recordings like"
@@ -133,7 +133,7 @@ def caution_text(caution: Caution) -> str:
             return f"{name} is too short to be checked for a second talker."
 
 
-def _place(recording: Recording, seconds: float) -> str:
+def _place(recording: CaseRecording, seconds: float) -> str:
     """With the time as a player shows it."""
     minutes, tenths = divmod(round(10 * seconds), 600)
     return f"{recording.name} ({recording.side}, at {minutes}:{tenths / 10:04.1f})"
@@ -144,5 +144,5 @@ def _times(stretches: Sequence[Sequence[float]]) -> str:
     return ", ".join(f"{math.floor(10 * start) / 10:g} to {math.ceil(10 * end) / 10:g} s" for start, end in stretches)
 
 
-def _spans(recordings: Sequence[Recording]) -> str:
+def _spans(recordings: Sequence[CaseRecording]) -> str:
     return " and ".join(f"{recording.name} ({_times(recording.bounds)})" for recording in recordings)

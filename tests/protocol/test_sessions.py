@@ -13,7 +13,7 @@ from speaker_age.io.corpus.dates import parse_date
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.protocol.trial_facts import trial_facts
 from speaker_age.protocol.trials import Trials
-from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case, Recording
+from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case, CaseRecording
 
 
 def kind_of_pair(folder):
@@ -69,7 +69,7 @@ def test_a_log_s_attempts_on_the_day_of_enrolment_are_of_its_session(run, tmp_pa
 @pytest.mark.parametrize(("date", "sessions", "shared"), [("2004-01-01", 1, True), ("2004", 2, False)])
 def test_a_case_s_recordings_of_one_day_are_one_session(date, sessions, shared):
     sides = enumerate([KNOWN, KNOWN, QUESTIONED])
-    case = Case([Recording(side, str(n), [], 8000, 8000, [], 1, date=parse_date(date)) for n, side in sides])
+    case = Case([CaseRecording(side, str(n), [], 8000, 8000, [], 1, date=parse_date(date)) for n, side in sides])
     assert (case.sessions(KNOWN), case.sides_share_a_session()) == (sessions, shared)
 
 

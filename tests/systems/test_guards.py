@@ -9,7 +9,7 @@ from sounds import by_telephone, speech
 from speaker_age.frontend.bandwidth import BandMeter
 from speaker_age.frontend.features import timed_features
 from speaker_age.frontend.settings import FrontEnd
-from speaker_age.systems.casework.case import Recording, Speech
+from speaker_age.systems.casework.case import CaseRecording, Speech
 from speaker_age.systems.casework.domain import Spread, fit_domain
 from speaker_age.systems.casework.profiles import Profile
 from speaker_age.systems.casework.same_audio import fingerprint, shared_audio
@@ -55,7 +55,7 @@ def test_a_domain_passes_new_people_of_its_kind_and_no_others():
 
 def heard(spans, starts=(0.0,)):
     samples = np.concatenate(spans)
-    recording = Recording("known", "name", spans, 8000, 8000, starts)
+    recording = CaseRecording("known", "name", spans, 8000, 8000, starts)
     return Speech(
         recording, samples, 8000, 4000, *timed_features(samples, 8000, FrontEnd()), CepstralExtractor(FrontEnd(), None)
     )

@@ -16,7 +16,7 @@ from speaker_age.io.corpus.user_table import Table
 from speaker_age.io.digests import file_sha256, file_state
 from speaker_age.io.formats.grid import Grid, open_sheet
 from speaker_age.io.formats.titles import Choices, Columns
-from speaker_age.systems.casework.case import SIDES, Case, Recording
+from speaker_age.systems.casework.case import SIDES, Case, CaseRecording
 
 TITLES = {"side": "| role", **SPAN_TITLES} | {
     name: manifest.TITLES[name] for name in ("date", "age", "gender", "session")
@@ -111,7 +111,7 @@ def _join(rows: list[dict[str, Any]], problems: list[str]) -> Exhibit:
     return Exhibit(rows[0]["side"], name, spans, date_text=date_text, **facts)
 
 
-def read_exhibits(exhibits: Sequence[Exhibit], rates: Sequence[int]) -> list[Recording]:
+def read_exhibits(exhibits: Sequence[Exhibit], rates: Sequence[int]) -> list[CaseRecording]:
     """Their lengths are measured first, so that a case past the limit is refused before it is decoded."""
     states = [file_state(exhibit.spans[0].source) for exhibit in exhibits]
     lengths = [_file_seconds(exhibit.spans[0].source) for exhibit in exhibits]
@@ -131,7 +131,7 @@ def _file_seconds(source: str) -> float:
     return file_seconds(source)
 
 
-def _read(exhibit: Exhibit, seconds: float, state: object, lowest: int, rate: int) -> Recording:
+def _read(exhibit: Exhibit, seconds: float, state: object, lowest: int, rate: int) -> CaseRecording:
     source, source_rates, spans = exhibit.spans[0].source, dict[str, int](), []
     for samples in read_spans(exhibit.spans, rate, lowest_rate=lowest, source_rates=source_rates):
         if isinstance(samples, DataError):
@@ -140,7 +140,7 @@ def _read(exhibit: Exhibit, seconds: float, state: object, lowest: int, rate: in
     sha256 = file_sha256(Path(source))
     if file_state(source) != state:
         raise DataError(f"{source}: changed while it was being read")
-    return Recording(
+    return CaseRecording(
         side=exhibit.side,
         name=exhibit.name,
         spans=spans,

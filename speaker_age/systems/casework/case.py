@@ -18,7 +18,7 @@ LONGEST_PAUSE_SECONDS = 1.0  # within one stretch of speech, as it is shown
 
 
 @dataclass(frozen=True)
-class Recording:
+class CaseRecording:
     """The chosen spans of one channel of one file."""
 
     side: str
@@ -55,7 +55,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Case:
-    recordings: Sequence[Recording]
+    recordings: Sequence[CaseRecording]
     gender: str | None = None  # "m" or "f"
     years: float | None = None  # between the sides, where the recordings have no dates
 
@@ -106,7 +106,7 @@ class Case:
 class Speech:
     """What an extractor's front end finds in a recording."""
 
-    recording: Recording
+    recording: CaseRecording
     samples: Floats  # the spans, joined
     rate: int
     bandwidth: float  # in Hz

@@ -11,7 +11,7 @@ from speaker_age.frontend.bandwidth import BandMeter
 from speaker_age.frontend.samples import at_rate
 from speaker_age.limits import MAX_CASE_HOURS
 from speaker_age.systems.casework import findings, guards
-from speaker_age.systems.casework.case import KNOWN, QUESTIONED, SIDES, Case, Recording, Speech
+from speaker_age.systems.casework.case import KNOWN, QUESTIONED, SIDES, Case, CaseRecording, Speech
 from speaker_age.systems.casework.findings import Caution, Notice, refuse_for
 from speaker_age.systems.casework.matching import Conditions
 from speaker_age.systems.casework.system import System
@@ -66,7 +66,7 @@ def weigh_case(system: System, case: Case) -> Evidence:
     return Evidence(score, weight, lapse, basis, speeches, list(map(len, vectors)), cautions)
 
 
-def _hear(system: System, recording: Recording) -> Speech:
+def _hear(system: System, recording: CaseRecording) -> Speech:
     lowest, highest = system.scope.sample_rates
     rate = min(max(recording.rate, lowest), highest)  # no wider and no narrower a band than the calibration's
     with blame(recording.name):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from speaker_age.systems.casework.case import Recording
+from speaker_age.systems.casework.case import CaseRecording
 
 
 class LapseOutside(NamedTuple):
@@ -50,9 +50,9 @@ class BandOutside(NamedTuple):
 
 
 class SameAudio(NamedTuple):
-    first: Recording
+    first: CaseRecording
     first_time: float  # in seconds of its file
-    second: Recording
+    second: CaseRecording
     second_time: float
 
 
@@ -62,8 +62,8 @@ class SecondTalker(NamedTuple):
 
 
 class TwoPeople(NamedTuple):
-    few: Sequence[Recording]
-    rest: Sequence[Recording]
+    few: Sequence[CaseRecording]
+    rest: Sequence[CaseRecording]
 
 
 class UnlikeRecording(NamedTuple):

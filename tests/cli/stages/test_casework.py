@@ -28,7 +28,7 @@ from speaker_age.io.kinds.scores import read_scores
 from speaker_age.io.kinds.system_parts import SystemParts
 from speaker_age.report import case_report
 from speaker_age.systems.casework import findings, talkers
-from speaker_age.systems.casework.case import SIDES, Case, Recording
+from speaker_age.systems.casework.case import SIDES, Case, CaseRecording
 
 pytestmark = pytest.mark.xdist_group("casework")
 
@@ -171,7 +171,7 @@ def test_simulated_data_is_known_by_its_covariate_and_not_by_the_words_of_its_or
     scope = parts_of(folder).survey(replace(data, covariates={"simulated": dict.fromkeys(data.utt2spk, stated)}))
     assert scope.simulated is simulated
     recordings = [
-        Recording(side, side, [voices[name]], 8000, 8000) for side, name in zip(SIDES, ("a1", "a2"), strict=True)
+        CaseRecording(side, side, [voices[name]], 8000, 8000) for side, name in zip(SIDES, ("a1", "a2"), strict=True)
     ]
     cautions = case_report.compare(replace(read_once(folder / "system"), scope=scope), Case(recordings)).cautions
     assert [caution in each for each in cautions if "real people" in each] == ([True] if caution else [])

@@ -15,8 +15,8 @@ from speaker_age.cli.options import choice_option, flag, paths
 from speaker_age.cli.outputs import Source
 from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.embeddings.check_model import model_options
+from speaker_age.cli.stages.features.audio_job import AudioJob, Task, recording_options
 from speaker_age.cli.stages.features.measuring import also_measuring, quality_option
-from speaker_age.cli.stages.features.recordings import Recordings, Task, recording_options
 from speaker_age.errors import DataError, blame, log
 from speaker_age.frontend.bandwidth import BandMeter
 from speaker_age.io.archive.shards import Shard
@@ -79,7 +79,7 @@ def command(
         for (utterance, rate, bandwidth), result in extractor.finish(chain.from_iterable(thread_map(begin, tasks))):
             yield utterance, result if isinstance(result, DataError) else Embedded(*result, rate, bandwidth)
 
-    recordings = Recordings(data_path, extract, skip_bad, shard)
+    recordings = AudioJob(data_path, extract, skip_bad, shard)
     located = locate_model(model)
     extractor = read_extractor(model, located, front_end, not no_vad, precision)
     described = extractor.describe()

@@ -16,8 +16,8 @@ import click
 
 from speaker_age.cli.options import Function, Number, path_option, paths, together
 from speaker_age.cli.stage import stage
+from speaker_age.cli.stages.features.audio_job import AudioJob, Task, recording_options
 from speaker_age.cli.stages.features.measuring import also_measuring, quality_option
-from speaker_age.cli.stages.features.recordings import Recordings, Task, recording_options
 from speaker_age.errors import DataError, log
 from speaker_age.frontend.samples import TimedFrames
 from speaker_age.frontend.settings import ABOVE_ZERO, CHOICES, RANGES, FrontEnd
@@ -119,7 +119,7 @@ def command(
                     results.append((utterance, frames))
         return results
 
-    recordings = Recordings(data_path, lambda tasks: chain.from_iterable(thread_map(extract, tasks)), skip_bad, shard)
+    recordings = AudioJob(data_path, lambda tasks: chain.from_iterable(thread_map(extract, tasks)), skip_bad, shard)
     with also_measuring(quality, feats_path, recordings, channel, allow_pipes) as measured:
         output = recordings.plan(feats_path, "features", {"front end": source})
         with output.write({"front end": front_end.describe(), "compensation": UNCOMPENSATED}) as writer:

@@ -18,8 +18,8 @@ from pathlib import Path
 
 from speaker_age.cli.options import paths
 from speaker_age.cli.stage import stage
+from speaker_age.cli.stages.features.audio_job import AudioJob, recording_options
 from speaker_age.cli.stages.features.measuring import QualityPass, write_quality
-from speaker_age.cli.stages.features.recordings import Recordings, recording_options
 from speaker_age.io.archive.shards import Shard
 
 
@@ -29,5 +29,5 @@ from speaker_age.io.archive.shards import Shard
 def command(
     data_path: Path, quality_path: Path, channel: str | None, allow_pipes: bool, skip_bad: bool, shard: Shard | None
 ) -> None:
-    recordings = Recordings(data_path, QualityPass(channel, allow_pipes), skip_bad, shard)
+    recordings = AudioJob(data_path, QualityPass(channel, allow_pipes), skip_bad, shard)
     write_quality(recordings, recordings.plan(quality_path, "quality", {}))

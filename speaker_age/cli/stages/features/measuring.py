@@ -10,7 +10,7 @@ from typing import Any
 
 from speaker_age.cli.options import path_option
 from speaker_age.cli.stage import UpToDate
-from speaker_age.cli.stages.features.recordings import Recordings, Task
+from speaker_age.cli.stages.features.audio_job import AudioJob, Task
 from speaker_age.errors import DataError, examples, log
 from speaker_age.frontend.quality.bands import RATE
 from speaker_age.io.archive.output import Output
@@ -58,7 +58,7 @@ class QualityPass:
         ]
 
 
-def write_quality(recordings: Recordings[Measured], output: Output) -> None:
+def write_quality(recordings: AudioJob[Measured], output: Output) -> None:
     with output.write({}) as writer:
         rows = list(recordings.results(writer))
         put_measured(writer, rows)
@@ -69,7 +69,7 @@ def write_quality(recordings: Recordings[Measured], output: Output) -> None:
 
 @contextmanager
 def also_measuring(
-    path: Path | None, own_output: Path, recordings: Recordings[Any], channel: str | None, allow_pipes: bool
+    path: Path | None, own_output: Path, recordings: AudioJob[Any], channel: str | None, allow_pipes: bool
 ) -> Iterator[Measurements | None]:
     """Gives the stage's readers a place for their measurements, if any are wanted, and writes them afterwards."""
     if path and (path.resolve().is_relative_to(own_output.resolve()) or path.resolve() == own_output.resolve().parent):

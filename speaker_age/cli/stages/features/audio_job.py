@@ -32,7 +32,7 @@ recording_options = together(
 )
 
 
-class Recordings(Generic[Result]):
+class AudioJob(Generic[Result]):
     """`extract` gives each utterance of the tasks in turn, with its result or with what is wrong with it."""
 
     def __init__(
@@ -48,9 +48,9 @@ class Recordings(Generic[Result]):
         self.done: list[Utterance] = []
         self.bad: dict[str, str] = {}
 
-    def again(self, extract: Extract[Other]) -> "Recordings[Other]":
+    def again(self, extract: Extract[Other]) -> "AudioJob[Other]":
         """Another pass over the same utterances."""
-        other: Recordings[Any] = copy(self)
+        other: AudioJob[Any] = copy(self)
         other.extract, other.done, other.bad = extract, [], {}
         return other
 
