@@ -31,7 +31,7 @@ def stack(
     """
     terms = [name for name in features if name in TERMS]
     covariates = [CovariateTerms.plan(name, scores.trials, facts) for name in features if name in facts.covariates]
-    covariates += [CovariateTerms(name, of_enrolment=False, categories=None) for name in measures]
+    covariates += [CovariateTerms.plan(name, scores.trials, facts, of_enrolment=False) for name in measures]
     own = covariate_values(covariates, scores.trials, facts)
     drawn = draw_terms(terms, scores.trials, facts, draws, seed, uniform=impostor_lapses == "uniform")
     if "duration" in terms and "score" not in features:  # the control sees the true lengths, since scores feel them

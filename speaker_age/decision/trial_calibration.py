@@ -9,9 +9,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Ints
 from speaker_age.decision.bounding import elub
 from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration
-from speaker_age.decision.cross_validation import (
-    across_sessions,
-)
+from speaker_age.decision.cross_validation import across_sessions
 from speaker_age.decision.gains import log_losses, worthwhile_gain
 from speaker_age.errors import DataError, examples
 from speaker_age.protocol.covariate_terms import CovariateTerms

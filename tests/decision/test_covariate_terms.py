@@ -104,3 +104,20 @@ def test_an_enrolment_of_several_recordings_pools_their_values():
     groups = [[0, 1], [0, 2], [2], [0]]
     assert Covariate.of(["tape", "disc", ""]).pooled(groups).texts().tolist() == [MIXED, "tape", "", "tape"]
     np.testing.assert_array_equal(Covariate.of(["10", "15", ""]).pooled(groups).numbers, [12.5, 10, np.nan, 10])
+
+
+@pytest.mark.parametrize("known", [medium, lambda _, rng: rng.uniform(0, 4)])
+def test_an_unknown_value_is_learnt_like_any_other(known):
+    scores, data = collection(
+        lambda who, rng: "" if rng.random() < 0.3 else known(who, rng), lambda _, b: 2 * (b == "")
+    )
+    ratios, is_target = apply_calibrations(train(scores, data), scores, data)[0].values, scores.trials.labels
+    plain = collection(lambda who, rng: "" if rng.random() < 0.3 else known(who, rng))[0].values
+    assert cllr(ratios, is_target) == pytest.approx(cllr(2 * plain - 2, is_target), rel=0.02)
+
+
+def test_a_measure_of_quality_counts_on_its_own_scale():
+    scores, data = collection(lambda _, rng: 1000 * 1.3 ** rng.uniform(0, 8), lambda _, b: np.log(b) / np.log(1.3) / 2)
+    facts = trial_facts(replace(data, covariates={"bandwidth": data.covariates["x"]}), scores.trials, ["bandwidth"])
+    weights = train_calibrations(scores, facts, "", CalibrationSettings(["bandwidth"])).informed.weights
+    assert weights["test's bandwidth"] == pytest.approx(-1, abs=0.1)
