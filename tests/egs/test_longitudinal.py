@@ -28,6 +28,8 @@ SYSTEMS = {
     "gmm-ubm-cal",
     "best",
     "best-blind",
+    "ea-channel",
+    "best-channel",
 }
 CONTROLS = {"ea-same-age", "best-same-age"}
 

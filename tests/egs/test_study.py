@@ -4,15 +4,19 @@ import csv
 import gzip
 import json
 import os
+import re
 import shutil
 
+import numpy as np
 import pytest
 from input_files import noise, write_audio, write_manifest
 from processes import run_recipe
 from tiny_models import write_model
 
 from speaker_age import api
+from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.corpus.datadir import read_data_dir, read_utterances
+from speaker_age.io.kinds.scores import read_scores
 
 pytestmark = pytest.mark.xdist_group("study")
 
@@ -55,9 +59,16 @@ def study(checkout, folder, request):
 
 
 def test_dates_alone_and_a_thin_gender_give_a_report_and_a_system(study, folder):
-    done, work = study(people(folder, 5, 2))
+    (folder / "terms.toml").write_text('[cross-validate]\nterms = "snr"\nselect-terms = false\n')
+    rows = [row | {"Site": "north"} for row in people(folder, 5, 2)]
+    done, work = study(rows, "--adjust-for", "site", "--config", "terms.toml")
     results = json.loads((work / "results.json").read_text())
-    assert {"cosine", "ea", "best", "tracked", "metadata-only"} <= set(results["systems"]) and not results["warnings"]
+    assert {"cosine", "ea", "ea-channel", "best", "tracked", "metadata-only"} <= set(results["systems"])
+    assert not results["warnings"] and results["compensations"]["ea"]["control"] == "ea-channel"
+    assert {"snr", "site"} <= set(re.findall(r"\w+", (work / "study/notes").read_text()))
+    assert "quality 1" in open_archive(work / "backends/ea-channel.h5").header.inputs
+    ratios, cosines = (read_scores(work / f"scores/{name}.h5")[0] for name in ("best", "cosine"))
+    assert not ratios.includes_lapse and np.corrcoef(ratios.ranking, cosines.ranking)[0, 1] < 0.999
     assert results["systems"]["cosine"]["all"]["targets"] == 7 * 15
     assert results["drift"]["cosine"]["longest_lapse"] == 40
     assert "by years since enrolment" in done.stdout and "Each decade" in done.stdout

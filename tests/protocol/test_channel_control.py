@@ -62,3 +62,9 @@ def test_the_compensation_beats_the_control_only_where_voices_age(run, tmp_path,
     compensated, control = errors(), errors("--channel-only")
     assert errors("--same-age") > 3 * compensated
     assert control > 3 * compensated if ageing else control < 1.2 * compensated
+
+
+@pytest.mark.parametrize("options", ["--adjust-for medium", "--channel-only --same-age", "--channel-only --method lda"])
+def test_options_that_the_control_cannot_use_are_refused(run, made, tmp_path, options):
+    inputs = made / "extract-supervectors", made / "data", tmp_path / "backend.h5"
+    assert "--channel-only" in run("train-backend", *options.split(), *inputs, status=2).stderr

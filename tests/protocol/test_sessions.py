@@ -73,7 +73,7 @@ def test_a_case_s_recordings_of_one_day_are_one_session(date, sessions, shared):
     assert (case.sessions(KNOWN), case.sides_share_a_session()) == (sessions, shared)
 
 
-@pytest.mark.parametrize("precision", ["%Y-%m-%d"])
+@pytest.mark.parametrize("precision", ["%Y-%m-%d", "%Y"])
 def test_videos_with_random_dates_show_no_drift(run, test_data, tmp_path, precision):
     rng, dates = np.random.default_rng(0), {}
     with (test_data / "voxceleb1/test-manifest.csv").open() as file:

@@ -212,3 +212,9 @@ def test_age_and_other_eigenvoices_are_recovered(run, tmp_path):
     assert (
         "d needs other speakers" in run("train-residual", ubm, voices, stats, data, tmp_path / "jfa", status=1).stderr
     )
+
+
+def test_the_channel_control_finds_the_channel_and_not_the_ageing(stages, planted):
+    stages("train-ageing-subspace --rank 1 --channel-only ubm stats data channel-only")
+    for basis in open_archive(planted.folder / "channel-only").read("basis"):
+        assert oracle.largest_angle(basis, planted.channel[..., None]) < 45  # by chance, 82
