@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from null_collections import AGED_DESIGNS, DESIGNS, MOST_TRIALS, Design, Pool
+from null_collections import MOST_TRIALS, Design, Pool
 
 from speaker_age.errors import log
 from speaker_age.metrics.equal_far import Effect
@@ -59,20 +59,20 @@ def outcomes(pool: Pool, design: Design, seed: int) -> list[bool]:
     return [bool(condition_leaks(trials, facts, equipment)), wins[0], all(wins), verdict.kind == "ageing"]
 
 
-def print_table(pool: Pool, designs: list[Design], runs: int) -> None:
+def print_table(pool: Pool, runs: int) -> None:
     print(f"\n| Old recordings | {' | '.join(COLUMNS)} |\n{'|---' * (1 + len(COLUMNS))}|")
     counts = []
-    for design in designs:
+    for design in pool.designs:
         counts.append(np.sum([outcomes(pool, design, seed) for seed in range(runs)], axis=0))
         print(f"| {design} | {' | '.join(map(str, counts[-1]))} |", flush=True)
-    print(f"| All {runs * len(designs)} runs | {' | '.join(map(str, np.sum(counts, axis=0)))} |")
+    print(f"| All {runs * len(counts)} runs | {' | '.join(map(str, np.sum(counts, axis=0)))} |")
 
 
 def main(pool: str, voices: str = "readers", runs: str = "10") -> None:
     log.setLevel(logging.ERROR)
-    print_table(Pool(Path(pool, voices)), DESIGNS, int(runs))
+    print_table(Pool(Path(pool, voices)), int(runs))
     if voices == "readers":
-        print_table(Pool(Path(pool, "aged")), AGED_DESIGNS, int(runs))
+        print_table(Pool(Path(pool, "aged")), int(runs))
 
 
 if __name__ == "__main__":

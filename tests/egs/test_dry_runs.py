@@ -76,7 +76,7 @@ def test_sre08_shows_the_papers_stages_in_order_and_uses_each_option(dry_run):
     assert [name for name in first_uses(commands) if name in paper] == paper
     expected = {
         "prepare_sre08.py": [*sources, "--gender both --condition 7"],
-        "extract-feats": ["--skip-bad exp/sre08/data/female/all"],
+        "extract-feats": ["--skip-bad --quality exp/sre08/female/quality exp/sre08/data/female/all"],
         "train-residual": ["--ages=1-29", "--ages=50-"],
         "merge-scores": ["exp/sre08/male/scores/map exp/sre08/female/scores/map"],
     }
