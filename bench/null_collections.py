@@ -108,7 +108,8 @@ class Pool:
     def drift(self, design: Design, seed: int) -> Drift:
         """With the trials of make-study, and the centred cosine."""
         data = self.draw(design, seed)
-        trials, equipment = plan_study(data, MOST_TRIALS, seed).trials, equipment_names(data.covariates)
+        equipment = equipment_names(data.covariates)
+        trials = plan_study(data, MOST_TRIALS, seed, equipment).trials
         centre = np.mean([self.vectors[name] for name in data.utt2spk], axis=0)
         sides = [np.array([self.vectors[name] for name in names]) - centre for names in (trials.models, trials.tests)]
         models, tests = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in sides)

@@ -19,13 +19,13 @@ from speaker_age.checks import (
     check_type,
     checked_ages,
     checked_array,
-    checked_covariates,
     checked_flags,
     checked_frames,
     checked_labels,
     checked_lapses,
     checked_names,
     checked_samples,
+    checked_sides,
 )
 from speaker_age.decision.calibration import LAPSE_CURVES, Calibration
 from speaker_age.decision.direction import as_similarities
@@ -55,6 +55,7 @@ from speaker_age.models.gmm.posteriors import Mixture
 from speaker_age.models.gmm.scoring import score_trials
 from speaker_age.models.long_training import FrameStream
 from speaker_age.parallel import thread_map
+from speaker_age.protocol.covariates import Covariate, TrialCovariate
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
@@ -325,7 +326,11 @@ def measure_drift(
     sessions = {}
     if same_session is not None:
         sessions["same_session"] = checked_flags("same_session", same_session, count) & (model == test)
-    covariates = checked_covariates("adjust_for", adjust_for or {}, count)
+    check_type("adjust_for", adjust_for, Mapping | None, "a dict from a name to the enrolments' and the tests' values")
+    covariates = {
+        name: TrialCovariate(*map(Covariate.of, checked_sides(f"adjust_for[{name!r}]", values, count)))
+        for name, values in (adjust_for or {}).items()
+    }
     facts = TrialFacts.given(
         known,
         model,

@@ -17,7 +17,6 @@ from numpy.typing import ArrayLike
 from speaker_age.arrays import Bools, Floats
 from speaker_age.errors import DataError
 from speaker_age.limits import LARGEST_VALUE, MAX_AGE
-from speaker_age.protocol.covariates import Covariate, TrialCovariate
 
 YEARS = range(1800, 2200)  # that a date may have
 
@@ -156,17 +155,11 @@ def checked_ages(ages: ArrayLike | None, count: int) -> Floats:
     return np.where(years > 0, years, np.nan)
 
 
-def checked_covariates(name: str, covariates: Any, count: int) -> dict[str, TrialCovariate]:
-    """Numbers or categories, for the enrolment and for the test of each trial. None, NaN and "" are unknown."""
-    check_type(name, covariates, Mapping, "a dict from a name to the enrolments' and the tests' values")
-    checked = {}
-    for title, sides in covariates.items():
-        if (values := np.array(sides, object)).shape != (2, count):
-            raise DataError(f"{name}[{title!r}]: give two lists of {count} values, for the enrolments and the tests")
-        # NaN differs from itself.
-        both = Covariate.of("" if value is None or value != value else str(value) for value in values.ravel())
-        checked[str(title)] = TrialCovariate(both[np.arange(count)], both[np.arange(count, 2 * count)])
-    return checked
+def checked_sides(name: str, sides: Any, count: int) -> list[list[str]]:
+    """Numbers or categories as text, for the enrolment and for the test of each trial. None and NaN become ""."""
+    if (values := np.array(sides, object)).shape != (2, count):
+        raise DataError(f"{name}: give two lists of {count} values, for the enrolments and for the tests")
+    return [["" if value is None or value != value else str(value) for value in side] for side in values]
 
 
 def check_list(name: str, items: Any) -> None:

@@ -1,32 +1,37 @@
 """How much of a change in the scores the equipment explains. docs/drift.md describes the method.
 
-Each covariate gives a few terms for a pair of recordings, such as how far apart its two values are. The scores are
-regressed on the lapse and on those terms, within speakers. bench/null_collections.py tests the constants.
+The scores are regressed on the lapse and on the equipment's terms, within speakers. bench/null_collections.py tests
+the constants.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, pairwise
-from typing import NamedTuple
+from itertools import combinations_with_replacement
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats
-from speaker_age.metrics.slopes import Estimate, Lines, ratio_of_sums
+from speaker_age.arrays import Floats
+from speaker_age.metrics.equipment_terms import Term, date_terms, pair_terms
+from speaker_age.metrics.slopes import Estimate, Lines
 from speaker_age.protocol.covariates import TrialCovariate
-from speaker_age.protocol.equipment import SCALES, on_scale
 
-MEASURE_ERROR = 0.1  # on the scales of protocol/equipment.py; that of the least exact measure, the reverberation
-LEAST_RANGE = 2 * MEASURE_ERROR  # a measure that varies less is taken as constant
-PIECES = 3  # of a measure's range
-MOST_CATEGORIES = 8  # of a covariate, that get terms of their own
 LEAST_GAIN = 4.0  # the F statistic for which a term is taken in
 LEAST_FREE = 0.1  # of the lapses' variance; if the equipment leaves less unpredicted, the two are inseparable
-MISFIT = 0.02  # the share of the equipment's effect that the terms' shapes may miss
+MISFIT = 0.01  # the share of the equipment's effect that the terms' shapes may miss
+MOST_STRETCH = 1.25  # of the slope, towards like recordings: that rests on a model, and stretches the error too
+MOST_IMPOSTORS, IMPOSTORS_A_TERM = 20_000, 10  # trials in their regression, at most and at least
 CHANGE_ERRORS, LEAST_CHANGE = 2.5, 0.25  # a covariate is named if a term follows the lapse as surely and as far
-JUMP_INTERVALS = 2.0  # times half of its 95% interval that a jump must reach, since its date was searched for
 LAPSE, SCORE, FIRST_TERM = range(3)  # the rows of the regression's table
 TERMS = slice(FIRST_TERM, None)
+
+Covariates = Mapping[str, TrialCovariate]
+
+
+@dataclass(frozen=True)
+class Impostors:
+    mean: float
+    like_mean: float  # had each enrolment been made as its test was
+    spread_left: float  # the share of the scores' deviation that is not the equipment's
 
 
 @dataclass(frozen=True)
@@ -36,29 +41,33 @@ class Adjustment:
     changed: Sequence[str]  # the covariates that go with the lapse, the closest first
 
 
-class _Term(NamedTuple):
-    covariate: str
-    values: Floats  # [N]
-    alike: float  # its mean, had each pair been recorded as its later recording was
-    error: float = 0  # its deviation between recordings that are made alike
-    is_of_date: bool = False  # it tells the sides of a date at which the covariate jumps
+def adjust_impostors(scores: Floats, covariates: Covariates) -> Impostors:
+    """Two people score higher through the same equipment, which widens the spread that is the drift's unit."""
+    mean, rows = float(scores.mean()), scores.argsort()[:: len(scores) // MOST_IMPOSTORS + 1]
+    terms = [term for name, both in covariates.items() for term in pair_terms(name, both[rows], True)]
+    terms = [term for term in terms if np.ptp(term.values)]
+    if not terms or len(rows) < IMPOSTORS_A_TERM * len(terms):
+        return Impostors(mean, mean, 1)
+    table, centred = np.array([term.values - term.values.mean() for term in terms]), scores[rows] - scores[rows].mean()
+    weights, _, rank, _ = np.linalg.lstsq(table @ table.T, table @ centred, rcond=1e-6)
+    change = weights @ [term.alike - term.values.mean() for term in terms]
+    spread_left = np.std(centred - weights @ table, ddof=int(rank)) / centred.std()
+    return Impostors(mean, mean + float(change), float(spread_left))
 
 
-def adjust(lines: Lines, scores: Floats, covariates: Mapping[str, TrialCovariate], times: Floats) -> Adjustment:
-    """`times[2, N]` are those of the enrolments and of the tests, in years."""
-    terms = [
-        term
-        for name, covariate in covariates.items()
-        for term in _terms(name, covariate, lines, times)
-        if lines.within(term.values).std() > 1e-6
-    ]
-    table = np.array([lines.centred, lines.within(scores), *(lines.within(term.values) for term in terms)])
-    products, freedom = table @ table.T, len(scores) - int(np.count_nonzero(lines.counts)) - 1
+def adjust(
+    lines: Lines, scores: Floats, covariates: Covariates, times: Floats, impostors: Impostors | None
+) -> Adjustment:
+    """Of genuine trials. `times[2, N]` are those of the enrolments and of the tests, in years."""
+    measured = [term for name, both in covariates.items() for term in pair_terms(name, both, times[1] >= times[0])]
+    dated = [term for name, both in covariates.items() for term in date_terms(name, both, lines, times)]
     # One change makes many measures jump a little, so those that move far are the ones to name.
-    changed = _changed(lines, [term for term in terms if not term.is_of_date]) or _changed(lines, terms)
-    chosen = _select(products, freedom)
-    terms, rows = [terms[row - FIRST_TERM] for row in chosen], [LAPSE, SCORE, *chosen]
-    table, products = table[rows], products[np.ix_(rows, rows)]
+    changed = _changed(lines, measured) or _changed(lines, dated)
+    terms = [term for term in dated + measured if lines.within(term.values).std() > 1e-6]
+    table = np.array([lines.centred, lines.within(scores), *(lines.within(term.values) for term in terms)])
+    chosen = _select(table @ table.T, len(scores) - int(np.count_nonzero(lines.counts)) - 1)
+    terms, table = [terms[row - FIRST_TERM] for row in chosen], table[[LAPSE, SCORE, *chosen]]
+    products = table @ table.T
 
     free, shift = _net_of_terms(products)[LAPSE, LAPSE] / products[LAPSE, LAPSE], np.zeros(len(scores))
     if free < LEAST_FREE:
@@ -72,10 +81,16 @@ def adjust(lines: Lines, scores: Floats, covariates: Mapping[str, TrialCovariate
     # leave once more, if they were added to the measures again.
     missed = slope - _slope(products + len(scores) * np.diag([0, 0, *(2 * term.error**2 for term in terms)]))
     misfit = MISFIT * (1 - free) / free * abs(lines.common_slope(shift).value)
-    bias = misfit + max(-missed, 0), misfit + max(missed, 0)
+
+    # Unlike equipment takes a share of a person's lead over the impostors, and so the same share of their drift.
+    stretch = 1.0
+    if impostors and (lead := scores.mean() - impostors.mean) > 0:
+        stretch = float(np.clip((np.mean(scores + shift) - impostors.like_mean) / lead, 1, MOST_STRETCH))
+    shift += (stretch - 1) * slope * lines.centred
     plain = lines.common_slope(scores + shift)
-    influence = _jackknife(lines, table, products) - plain.influence if terms else np.zeros(lines.speakers)
-    return Adjustment(shift, Estimate(0, influence, plain.weights, bias), changed)
+    influence = stretch * _jackknife(lines, table, products) if terms else plain.influence
+    bias = stretch * (misfit + max(-missed, 0)), stretch * (misfit + max(missed, 0))
+    return Adjustment(shift, Estimate(0, influence - plain.influence, plain.weights, bias), changed)
 
 
 def _net_of_terms(products: Floats) -> Floats:
@@ -98,58 +113,6 @@ def _jackknife(lines: Lines, table: Floats, products: Floats) -> Floats:
     ridge = 1e-9 * np.diag(products.diagonal())  # a term may rest on one speaker
     speakers = np.count_nonzero(lines.spread)
     return (_slope(products + ridge) - _slope(products + ridge - own)) * np.sqrt(1 - 1 / speakers)
-
-
-def _terms(name: str, covariate: TrialCovariate, lines: Lines, times: Floats) -> Iterator[_Term]:
-    """How good the two recordings are, and how much they differ. An unknown value is a category of its own."""
-
-    def level_and_difference(values: Floats | Bools, error: float = 0) -> Iterator[_Term]:
-        sides = values.astype(float).reshape(2, -1)
-        yield _Term(name, sides.mean(axis=0), np.where(times[1] >= times[0], sides[1], sides[0]).mean(), error / 2)
-        yield _Term(name, abs(sides[0] - sides[1]), 0, error)
-
-    both = covariate.joined()
-    if (numbers := on_scale(name, both)) is None or (name not in SCALES and len(both.labels) <= MOST_CATEGORIES):
-        yield _Term(name, np.not_equal(*both.index.reshape(2, -1)).astype(float), 0)
-        for category in np.bincount(both.index + 1).argsort(kind="stable")[-MOST_CATEGORIES:] - 1:
-            yield from level_and_difference(both.index == category)
-        return
-    if not both.is_known.any():
-        return
-    yield from level_and_difference(both.is_known)
-    least, middle, most = np.nanquantile(numbers, (0.01, 0.5, 0.99))  # a few wild values must not decide a weight
-    numbers = np.nan_to_num(numbers, nan=middle).clip(least, most)
-    # A faint jump in a measure can mark a change that does much harm. The date then tells the two sides apart better.
-    if (date := _date_of_jump(numbers, lines, times)) is not None:
-        yield from (term._replace(is_of_date=True) for term in level_and_difference(times >= date))
-    if most - least < LEAST_RANGE:
-        return
-    yield from level_and_difference(numbers, MEASURE_ERROR)
-    # The damage is not in proportion to any measure, so each piece of the range has terms of its own.
-    for low, high in pairwise(np.linspace(least, most, PIECES + 1)):
-        yield from level_and_difference(numbers.clip(low, high), MEASURE_ERROR / PIECES**0.5)
-    differences = abs(np.subtract(*numbers.reshape(2, -1)))
-    yield _Term(name, np.minimum(differences, (most - least) / PIECES), 0, MEASURE_ERROR / PIECES**0.5)
-
-
-def _date_of_jump(numbers: Floats, lines: Lines, times: Floats) -> float | None:
-    """The time from which a measure, [2 N], is surely different, beyond any steady trend."""
-    lapse, change = times[1] - times[0], -np.subtract(*numbers.reshape(2, -1))
-    change -= lapse * (lapse @ change) / (lapse @ lapse)
-    dates, place = np.unique(times.ravel(), return_inverse=True)
-
-    def across(values: Floats) -> Floats:
-        """For each date, the sum over the trials that go forwards across it, less that over those that go back."""
-        return np.bincount(place, np.r_[-values, values])[::-1].cumsum()[::-1]
-
-    spread = across(np.sign(lapse)) - across(lapse) ** 2 / (lapse @ lapse)
-    date = dates[(across(change) ** 2 / np.maximum(spread, 1)).argmax()]
-    crossing = 1.0 * (times[1] >= date) - (times[0] >= date)
-    crossing -= lapse * (lapse @ crossing) / (lapse @ lapse)
-    if crossing @ crossing < 1 or change @ change < 1e-9:
-        return None
-    jump = ratio_of_sums(lines.sums(crossing * change), lines.sums(crossing**2))
-    return float(date) if abs(jump.value) > JUMP_INTERVALS * jump.student * jump.error else None
 
 
 def _select(products: Floats, freedom: int) -> list[int]:
@@ -178,7 +141,7 @@ def _without(products: Floats, column: int) -> Floats:
     return products - np.outer(products[column], products[column]) / products[column, column]
 
 
-def _changed(lines: Lines, terms: Sequence[_Term]) -> list[str]:
+def _changed(lines: Lines, terms: Sequence[Term]) -> list[str]:
     reach, closeness = 4 * lines.centred.std(), dict[str, float]()
     for term in terms:
         slope = lines.common_slope(term.values)

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats
+from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.operating_point import can_set_far, far_threshold, too_few_for_far
 from speaker_age.errors import DataError
-from speaker_age.metrics.adjustment import adjust
+from speaker_age.metrics.adjustment import adjust, adjust_impostors
 from speaker_age.metrics.conditions import SAME_SESSION, Condition
 from speaker_age.metrics.drift_summary import (
     BandRejections,
@@ -31,6 +31,7 @@ from speaker_age.metrics.screening import impossible_scores, impossible_times, o
 from speaker_age.metrics.slopes import Estimate, Lines, OwnSlopes, Visits, ratio_of_sums, trial_times, without_outliers
 from speaker_age.metrics.summary import Summary
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES, Band, bands
+from speaker_age.protocol.covariates import TrialCovariate
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.trials import GENDERS, TrialFacts
 
@@ -68,6 +69,7 @@ class _Fit:
     shift: Floats | float  # what is added to each score to make the recordings alike
     steady: Floats  # the shifted scores, with outliers tamed where some attempts may be impostors'
     doubt: Estimate | None  # what the shift adds to the error of any slope
+    unit: Estimate | None  # the non-targets' deviation
     common: Estimate
     own: OwnSlopes | None
 
@@ -111,14 +113,14 @@ class _Study:
 
     def summary(self) -> Drift:
         facts, rows = self.facts, self.rows
-        recorded = self._fit() if self._has_slope() else None
+        recorded = self._fit(0, None, self.unit) if self._has_slope() else None
         like, equipment = self._for_like_recordings(recorded) if self.settings.equipment else (recorded, None)
         self._note_limits(like or recorded)
         point, margins = self._evaluated_decisions(self.evaluated) if self.evaluated else self._own_decisions()
         recorded_curve = self._curve(recorded, margins)
         curve = recorded_curve if like is recorded else self._curve(like, margins)
 
-        new_session, score_new_session = self._in_both_units(self._new_session(recorded))
+        new_session, score_new_session = _in_both_units(self._new_session(recorded), self.unit)
         genders = ((name, facts.gender[rows] == letter) for letter, name in GENDERS.items())
         ages = bands(facts.enrolment_age[rows] + np.minimum(facts.lapse[rows], 0), self.settings.age_bands)
         overall = self._group(np.ones(len(rows), bool), like, recorded)
@@ -143,7 +145,7 @@ class _Study:
             re_enrol_unadjusted=self._re_enrol(recorded_curve) if recorded_curve else None,
             curve=_curve_points(curve) if curve else None,
             curve_unadjusted=_curve_points(recorded_curve) if recorded_curve else None,
-            speaker_rates=self._speaker_rates(like.common, like.own) if like and like.own else None,
+            speaker_rates=self._speaker_rates(like, like.own) if like and like.own else None,
             outliers=self.outliers,
             notes=self.notes,
             flaws=self.given.flaws,
@@ -211,23 +213,31 @@ class _Study:
     def _visits(self) -> Visits:
         return Visits(self.lines.speaker, trial_times(self.facts, self.rows), self.speakers)
 
-    def _fit(self, shift: Floats | float = 0, doubt: Estimate | None = None) -> _Fit:
+    def _fit(self, shift: Floats | float, doubt: Estimate | None, unit: Estimate | None) -> _Fit:
         steady = self.scores + shift
         if self.unverified:
             steady = without_outliers(steady, self.lines, self._visits)
-        return _Fit(shift, steady, doubt, _slope(self.lines, steady, doubt), self._visits.own_slopes(steady))
+        return _Fit(shift, steady, doubt, unit, _slope(self.lines, steady, doubt), self._visits.own_slopes(steady))
 
     def _for_like_recordings(self, recorded: _Fit | None) -> tuple[_Fit | None, Equipment]:
         names = self.settings.equipment
         if not recorded:
-            return None, Equipment(names, (), Figure(), Figure())
-        covariates = {name: self.facts.covariates[name][self.rows] for name in names}
-        found = adjust(self.lines, self.scores, covariates, trial_times(self.facts, self.rows))
+            return None, Equipment(names, ())
+
+        def covariates(chosen: Ints | Bools) -> dict[str, TrialCovariate]:
+            return {name: self.facts.covariates[name][chosen] for name in names}
+
+        impostors = adjust_impostors(self.values[self.impostor], covariates(self.impostor)) if self.unit else None
+        found = adjust(self.lines, self.scores, covariates(self.rows), trial_times(self.facts, self.rows), impostors)
         if not found.doubt:
-            return None, Equipment(names, found.changed, Figure(), Figure())
-        like = self._fit(found.shift, found.doubt)
-        part = recorded.common.plus(like.common.times(-1)).times(DECADE)
-        return like, Equipment(names, found.changed, *self._in_both_units(part))
+            return None, Equipment(names, found.changed)
+        unit = self.unit.times(impostors.spread_left) if self.unit and impostors else None
+        like = self._fit(found.shift, found.doubt, unit)
+        whole, rest = recorded.common.times(DECADE), like.common.times(-DECADE)
+        part = whole.over(self.unit).plus(rest.over(unit)).figure() if self.unit and unit else Figure()
+        return like, Equipment(
+            names, found.changed, part, whole.plus(rest).figure(), plain(unit.value) if unit else None
+        )
 
     def _curve(self, fit: _Fit | None, margins: Floats | None) -> RejectionCurve | None:
         if not fit or margins is None:
@@ -275,19 +285,14 @@ class _Study:
             cost = replace(cost, influence=cost.influence - lapses.sum() / both.sum() * common.influence)
         return cost
 
-    def _in_both_units(self, change: Estimate | None) -> tuple[Figure, Figure]:
-        """In non-target deviations, and in the score's own units."""
-        if not change:
-            return Figure(), Figure()
-        return change.over(self.unit).figure() if self.unit else Figure(), change.figure()
-
     def _group(self, chosen: Bools, like: _Fit | None, recorded: _Fit | None) -> GroupDrift:
         lines = Lines(self.lines.speaker[chosen], self.lapse[chosen], self.speakers)
         has_slope = lines.span.max() >= SHORTEST_SPAN
 
         def change(fit: _Fit | None) -> tuple[Figure, Figure]:
-            slope = _slope(lines, fit.steady[chosen], fit.doubt) if fit and has_slope else None
-            return self._in_both_units(slope and slope.times(DECADE))
+            if not (fit and has_slope):
+                return Figure(), Figure()
+            return _in_both_units(_slope(lines, fit.steady[chosen], fit.doubt).times(DECADE), fit.unit)
 
         return GroupDrift(
             *change(like),
@@ -381,9 +386,9 @@ class _Study:
             Figure.of(years, None if np.isnan(curve.low[0]) else bounds),
         )
 
-    def _speaker_rates(self, common: Estimate, own: OwnSlopes) -> SpeakerRates:
-        scale, lines = DECADE / (self.unit.value if self.unit else 1), self.lines
-        shrunk, shown = own.shrunk(common.value), np.flatnonzero(np.isfinite(own.margin))
+    def _speaker_rates(self, fit: _Fit, own: OwnSlopes) -> SpeakerRates:
+        scale, lines = DECADE / (fit.unit.value if fit.unit else 1), self.lines
+        shrunk, shown = own.shrunk(fit.common.value), np.flatnonzero(np.isfinite(own.margin))
         low, high = own.unshrunk - own.margin, own.unshrunk + own.margin
         rates = [
             SpeakerRate(
@@ -396,6 +401,13 @@ class _Study:
             for speaker in shown[np.lexsort((high[shown], shrunk[shown]))].tolist()
         ]
         return SpeakerRates(rounded(scale * own.deviation), own.differ, rates)
+
+
+def _in_both_units(change: Estimate | None, unit: Estimate | None) -> tuple[Figure, Figure]:
+    """In non-target deviations, and in the score's own units."""
+    if not change:
+        return Figure(), Figure()
+    return change.over(unit).figure() if unit else Figure(), change.figure()
 
 
 def _slope(lines: Lines, scores: Floats, doubt: Estimate | None) -> Estimate:

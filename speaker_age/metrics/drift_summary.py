@@ -5,7 +5,7 @@ equipment is known, figures are for like recordings, and those with the suffix _
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from speaker_age.metrics.conditions import Condition
@@ -62,9 +62,10 @@ class Equipment:
     """The part of the unadjusted change a decade that the equipment explains. None where it cannot be told."""
 
     adjusted_for: Sequence[str]  # covariates
-    changed: Sequence[str]  # those that go with the lapse, the most harmful first
-    per_decade: Figure
-    score_per_decade: Figure
+    changed: Sequence[str]  # those that go with the lapse, the closest first
+    per_decade: Figure = field(default_factory=Figure)
+    score_per_decade: Figure = field(default_factory=Figure)
+    nontarget_deviation: float | None = None  # between like recordings: the unit of the adjusted changes
 
 
 class Passed(StrEnum):

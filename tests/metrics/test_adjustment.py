@@ -69,7 +69,7 @@ def test_with_one_category_the_slope_and_its_error_are_those_of_the_multiple_reg
 
     lines, media = Lines(speaker, archive.lapse, 30), Covariate.of(medium(archive))
     sides = TrialCovariate(media[archive.first], media[archive.second])
-    found = adjust(lines, archive.scores, {"medium": sides}, archive.years[[archive.first, archive.second]])
+    found = adjust(lines, archive.scores, {"medium": sides}, archive.years[[archive.first, archive.second]], None)
     net = lines.common_slope(archive.scores + found.shift).plus(found.doubt)
     moves = [slope(speaker != left_out) - slope(speaker >= 0) for left_out in range(30)]
     assert net.value == pytest.approx(slope(speaker >= 0))
@@ -109,6 +109,21 @@ def test_a_large_archive_does_not_take_a_measures_error_for_drift(seconds, dated
     archive = Archive("step", people=600)
     reverberation = 0.2 + seconds * archive.badness + np.random.default_rng(1).normal(0, 0.03, len(archive.years))
     assert archive.measure(dated, reverberation=reverberation)["verdict"] == "not established"
+
+
+def test_ageing_is_given_as_it_would_be_on_like_recordings():
+    """Unlike equipment takes a share of the lead over the impostors, and like equipment raises the impostors."""
+    archive, rng = Archive("none", -0.6, people=200), np.random.default_rng(1)
+    is_old, others = archive.years < 20, (archive.second + 6) % len(archive.years)
+    first, second = np.tile(archive.first, 2), np.r_[archive.second, others]
+    scores, is_unlike = np.r_[archive.scores, rng.normal(size=len(others))], is_old[first] != is_old[second]
+    spoilt = np.r_[archive.scores * (1 - 0.4 * is_unlike[: len(others)]), scores[len(others) :]] - 2 * is_unlike
+    trials = (first // 6).astype(str), (second // 6).astype(str), np.tile(archive.lapse, 2)
+    found = api.measure_drift(spoilt, *trials, adjust_for={"medium": (is_old[first], is_old[second])})
+    assert found["per_decade"] == pytest.approx(api.measure_drift(scores, *trials)["per_decade"], rel=0.1)
+    assert (
+        found["equipment"]["nontarget_deviation"] == pytest.approx(1, abs=0.05) and found["nontarget_deviation"] > 1.3
+    )
 
 
 def test_values_that_only_the_new_recordings_have_still_mark_the_old_ones():

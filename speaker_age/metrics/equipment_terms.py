@@ -1,0 +1,87 @@
+"""What a regression needs to know of the equipment of a trial's two recordings: how good it is, and how unlike."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from speaker_age.arrays import Bools, Floats
+from speaker_age.metrics.slopes import Lines, ratio_of_sums
+from speaker_age.protocol.covariates import Covariate, TrialCovariate
+from speaker_age.protocol.equipment import SCALES, on_scale
+
+MEASURE_ERROR = 0.1  # on the scales of protocol/equipment.py; that of the least exact measure, the reverberation
+LEAST_RANGE = 2 * MEASURE_ERROR  # a measure that varies less is taken as constant
+PIECES = 3  # of a measure's range
+MOST_CATEGORIES = 8  # of a covariate, that get terms of their own
+JUMP_INTERVALS = 2.0  # times half of its 95% interval that a jump must reach, since its date was searched for
+
+
+class Term(NamedTuple):
+    covariate: str
+    values: Floats  # [N]
+    alike: float  # its mean, had each pair been recorded as its later recording was
+    error: float = 0  # its deviation between recordings that are made alike
+
+
+def pair_terms(name: str, covariate: TrialCovariate, test_is_later: Bools | bool) -> Iterator[Term]:
+    """An unknown value is a category of its own."""
+    both = covariate.joined()
+    if (sides := _numbers(name, both)) is None:
+        categories = both.index.reshape(2, -1)
+        yield Term(name, 1.0 * (categories[0] != categories[1]), 0)
+        for category in np.bincount(both.index + 1).argsort(kind="stable")[-MOST_CATEGORIES:] - 1:
+            yield from _level_and_difference(name, 1.0 * (categories == category), test_is_later)
+        return
+    if not both.is_known.all():
+        yield from _level_and_difference(name, 1.0 * both.is_known.reshape(2, -1), test_is_later)
+    if np.ptp(sides) < LEAST_RANGE:
+        return
+    yield from _level_and_difference(name, sides, test_is_later, MEASURE_ERROR)
+    # The damage is not in proportion to any measure, so each piece of the range has terms of its own.
+    error = MEASURE_ERROR / PIECES**0.5
+    for low, high in pairwise(np.linspace(sides.min(), sides.max(), PIECES + 1)):
+        yield from _level_and_difference(name, sides.clip(low, high), test_is_later, error)
+    yield Term(name, np.minimum(abs(sides[0] - sides[1]), np.ptp(sides) / PIECES), 0, error)
+
+
+def date_terms(name: str, covariate: TrialCovariate, lines: Lines, times: Floats) -> Iterator[Term]:
+    """A faint jump in a measure can mark a change that does much harm. The date then tells the sides apart better."""
+    sides = _numbers(name, covariate.joined())
+    if sides is not None and (date := _date_of_jump(sides[1] - sides[0], lines, times)) is not None:
+        yield from _level_and_difference(name, 1.0 * (times >= date), times[1] >= times[0])
+
+
+def _numbers(name: str, both: Covariate) -> Floats | None:
+    """[2, N], with the median for what is unknown. None for categories, such as the studios 1, 2 and 3."""
+    is_code = name not in SCALES and len(both.labels) <= MOST_CATEGORIES
+    if is_code or not both.is_known.any() or (numbers := on_scale(name, both)) is None:
+        return None
+    least, middle, most = np.nanquantile(numbers, (0.01, 0.5, 0.99))  # a few wild values must not decide a weight
+    return np.nan_to_num(numbers, nan=middle).clip(least, most).reshape(2, -1)
+
+
+def _level_and_difference(name: str, sides: Floats, test_is_later: Bools | bool, error: float = 0) -> Iterator[Term]:
+    yield Term(name, sides.mean(axis=0), np.where(test_is_later, sides[1], sides[0]).mean(), error / 2)
+    yield Term(name, abs(sides[0] - sides[1]), 0, error)
+
+
+def _date_of_jump(change: Floats, lines: Lines, times: Floats) -> float | None:
+    """The time from which a measure is surely different, beyond any steady trend, given its change in each trial."""
+    lapse = times[1] - times[0]
+    change = change - lapse * (lapse @ change) / (lapse @ lapse)
+    dates, place = np.unique(times.ravel(), return_inverse=True)
+
+    def across(values: Floats) -> Floats:
+        """For each date, the sum over the trials that go forwards across it, less that over those that go back."""
+        return np.bincount(place, np.r_[-values, values])[::-1].cumsum()[::-1]
+
+    spread = across(np.sign(lapse)) - across(lapse) ** 2 / (lapse @ lapse)
+    date = dates[(across(change) ** 2 / np.maximum(spread, 1)).argmax()]
+    crossing = 1.0 * (times[1] >= date) - (times[0] >= date)
+    crossing -= lapse * (lapse @ crossing) / (lapse @ lapse)
+    if crossing @ crossing < 1 or change @ change < 1e-9:
+        return None
+    jump = ratio_of_sums(lines.sums(crossing * change), lines.sums(crossing**2))
+    return float(date) if abs(jump.value) > JUMP_INTERVALS * jump.student * jump.error else None
