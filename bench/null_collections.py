@@ -3,7 +3,7 @@
 Usage: python bench/null_collections.py POOL [VOICES] [RUNS]
 
 POOL is from spoilt_pool.py. VOICES is `readers`, whose results docs/drift.md reports, or `tuning`, on whom the
-constants of metrics/adjustment.py are chosen. A second table gives the drift that is left of simulated ageing.
+constants of the adjustment are chosen. A second table gives the drift that is left of simulated ageing.
 """
 
 import sys
@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from speaker_age.arrays import Floats
+from speaker_age.errors import log
 from speaker_age.io.archive.reading import open_archive
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds.embeddings import Embeddings
@@ -38,7 +39,7 @@ SHAPES: dict[str, Shape] = {
     "step": lambda years, _: 1.0 * (years < STEP_YEAR),
     "own step": lambda years, random: 1.0 * (years < random.normal(STEP_YEAR, 7)),
     "gradual": lambda years, _: (LAST_YEAR - years) / (LAST_YEAR - FIRST_YEAR),
-    "lockstep": lambda years, random: SHAPES["gradual"](years, random),  # but see `draw`
+    "lockstep": lambda years, random: SHAPES["gradual"](years, random),  # and `draw` leaves one year to each level
     "scattered": lambda years, random: SHAPES["gradual"](years, random) + random.normal(0, 0.3, len(years)),
 }
 
@@ -98,7 +99,7 @@ class Pool:
         for speaker in self.data.spk2gender:
             years = self._years(design.uneven, random)
             levels = (SHAPES[design.shape](years, random).clip(0, 1) * (len(design.conditions) - 1)).round().astype(int)
-            if design.shape == "lockstep":  # each year has its own equipment, as if that changed without any steps
+            if design.shape == "lockstep":  # as if the equipment changed smoothly, with no steps
                 years = LAST_YEAR - levels * (LAST_YEAR - FIRST_YEAR) / (len(design.conditions) - 1) + years % 0.5
             for clip, (year, level) in enumerate(zip(years.tolist(), levels, strict=True)):
                 dates[f"{speaker}-{clip}-{design.conditions[level]}"] = year
@@ -125,8 +126,8 @@ def median(values: list[float | None]) -> str:
 def print_table(pool: Pool, runs: int) -> None:
     print("\n| Old recordings | Unadjusted | Adjusted | Half of its interval | Drift claimed % | Inseparable % |")
     print("|---" * 6 + "|")
-    for design in pool.designs:
-        drifts = [pool.drift(design, seed) for seed in range(runs)]
+    for number, design in enumerate(pool.designs):
+        drifts = [pool.drift(design, number * runs + run) for run in range(runs)]
         adjusted = [drift.per_decade for drift in drifts if drift.per_decade.interval]
         cells = [
             str(design),
@@ -139,7 +140,8 @@ def print_table(pool: Pool, runs: int) -> None:
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def main(pool: str, voices: str = "readers", runs: str = "40") -> None:
+def main(pool: str, voices: str = "readers", runs: str = "30") -> None:
+    log.setLevel("ERROR")
     print_table(Pool(Path(pool, voices)), int(runs))
     if voices == "readers":
         print_table(Pool(Path(pool, "aged")), int(runs))

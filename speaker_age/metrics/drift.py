@@ -235,9 +235,8 @@ class _Study:
         like = self._fit(found.shift, found.doubt, unit)
         whole, rest = recorded.common.times(DECADE), like.common.times(-DECADE)
         part = whole.over(self.unit).plus(rest.over(unit)).figure() if self.unit and unit else Figure()
-        return like, Equipment(
-            names, found.changed, part, whole.plus(rest).figure(), plain(unit.value) if unit else None
-        )
+        deviation = plain(unit.value) if unit else None
+        return like, Equipment(names, found.changed, part, whole.plus(rest).figure(), deviation)
 
     def _curve(self, fit: _Fit | None, margins: Floats | None) -> RejectionCurve | None:
         if not fit or margins is None:

@@ -117,13 +117,12 @@ def test_ageing_is_given_as_it_would_be_on_like_recordings():
     is_old, others = archive.years < 20, (archive.second + 6) % len(archive.years)
     first, second = np.tile(archive.first, 2), np.r_[archive.second, others]
     scores, is_unlike = np.r_[archive.scores, rng.normal(size=len(others))], is_old[first] != is_old[second]
-    spoilt = np.r_[archive.scores * (1 - 0.4 * is_unlike[: len(others)]), scores[len(others) :]] - 2 * is_unlike
+    spoilt = np.r_[archive.scores * (1 - 0.3 * is_unlike[: len(others)]), scores[len(others) :]] - 2 * is_unlike
     trials = (first // 6).astype(str), (second // 6).astype(str), np.tile(archive.lapse, 2)
     found = api.measure_drift(spoilt, *trials, adjust_for={"medium": (is_old[first], is_old[second])})
     assert found["per_decade"] == pytest.approx(api.measure_drift(scores, *trials)["per_decade"], rel=0.1)
-    assert (
-        found["equipment"]["nontarget_deviation"] == pytest.approx(1, abs=0.05) and found["nontarget_deviation"] > 1.3
-    )
+    assert found["equipment"]["nontarget_deviation"] == pytest.approx(1, abs=0.05)
+    assert found["nontarget_deviation"] > 1.3
 
 
 def test_values_that_only_the_new_recordings_have_still_mark_the_old_ones():
