@@ -22,12 +22,11 @@ from speaker_age.io.archive.reading import joint_lineage, open_archive
 from speaker_age.io.archive.shards import Shard
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.features import Features
-from speaker_age.io.kinds.keyed import training_speakers
+from speaker_age.io.kinds.keyed import locate_trials, training_speakers
 from speaker_age.io.kinds.scores import put_scores
 from speaker_age.io.kinds.speaker_models import SpeakerModels
 from speaker_age.io.kinds.statistics import gmm_of
 from speaker_age.io.kinds.subspaces import subspace_chooser
-from speaker_age.io.kinds.trial_rows import locate_trials
 from speaker_age.models.factors.lowrank import Subspace
 from speaker_age.models.gmm.mixture import uses_beam
 from speaker_age.protocol.flaws import training_flaw
