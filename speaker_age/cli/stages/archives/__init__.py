@@ -2,5 +2,7 @@
 
 STAGES = {
     "archive-info": "Show an archive's kind, provenance and datasets.",
-    "export-archive": "Write scores as Kaldi text, and features or embeddings as a Kaldi ark.",
+    "export-archive": (
+        "Write scores as Kaldi text, features or embeddings as a Kaldi ark, and quality as a CSV table."
+    ),
 }

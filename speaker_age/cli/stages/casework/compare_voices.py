@@ -1,9 +1,9 @@
-"""Compare known and questioned speech, and print a likelihood ratio; or refuse, say why, and exit with 1.
+"""Compare known and questioned speech, and print a likelihood ratio, or refuse and say why.
 
 The ratio is of the same speaker against another of the same gender from the calibration's population. All the speech
 is used. In place of KNOWN and QUESTIONED, --case takes a manifest with a row for each span of each recording: its
 side (known or questioned) and path, and if you have them, start, end or duration, channel, date, age, gender and
-session.
+session. A refusal exits with 1.
 
 Example: compare-voices --report case.html exp/tcdsa/system.h5 interview-1995.wav call-2020.wav --years 25
 

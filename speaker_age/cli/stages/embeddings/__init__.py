@@ -6,7 +6,9 @@ STAGES = {
     "extract-supervectors": "Turn each utterance into a MAP supervector, which the embedding stages take.",
     "train-ivector-extractor": "Train an i-vector extractor: the total variability matrix, with a copy of the UBM.",
     "extract-ivectors": "Turn each utterance into an i-vector, which the embedding stages take.",
-    "import-embeddings": "Read embeddings from a Kaldi ark or scp, or from an .npz.",
+    "import-embeddings": (
+        "Read embeddings from a Kaldi ark or scp, from NumPy's .npz or .npy, or from a table such as CSV."
+    ),
     "train-backend": "Train a back end for embeddings: ageing compensation, LDA, PLDA or the plain cosine.",
     "score-embeddings": "Score trials on embeddings with a back end.",
     "cross-validate": "Score and calibrate embeddings, with nothing that decides a trial having seen its speakers.",

@@ -1,7 +1,7 @@
 """Evaluate"""
 
 STAGES = {
-    "eval-hter": "Measure error rates and costs, with intervals, by gender, lapse and age.",
+    "eval-hter": "Measure error rates and costs, with intervals, by gender, lapse, age and any covariate.",
     "measure-drift": "Measure how fast voices drift, for whom, and when people must enrol again.",
     "report": "Compare systems in a table, results.json and a page of plots.",
 }

@@ -1,4 +1,6 @@
-"""Print the value that TOML presets give to an option, for a recipe that needs it in several stages.
+"""Print the value that TOML presets give to an option.
+
+It serves a recipe that needs the value in several stages.
 
 OPTIONS is STAGE.OPTION, or several names of one setting, joined by commas. Later files win. A list has a line for each
 item, and an option that no file sets has none. With --names, OPTIONS is a stage, and the names of its options that the
