@@ -9,6 +9,7 @@ from speaker_age.protocol.clock import lapse
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.selection import ANY_AGE, Selection, select_chains
 from speaker_age.protocol.study import plan_study
+from speaker_age.systems.casework.case import KNOWN, QUESTIONED, Case, CaseRecording
 
 
 def two_people(dates, ages):
@@ -57,6 +58,21 @@ def lapses_from_first(data):
 )
 def test_the_lapses_of_one_person(dates, ages, expected):
     np.testing.assert_array_equal(lapses_from_first(two_people(dates, ages)), expected)
+
+
+@pytest.mark.parametrize(
+    ("dates", "ages"),
+    [
+        ([2000.25, 2000.75, None, None], [30, 30, 42, 43]),
+        ([2000, 2011, None, 2020], [30, 42, 45, None]),
+        ([None] * 4, [31.3, 32.3, 40, 50]),
+        ([2000, 2001.5, 2010, 2011], [None] * 4),
+    ],
+)
+def test_a_case_has_the_lapses_of_a_collection(dates, ages):
+    rows = zip([KNOWN, *[QUESTIONED] * 3], dates, ages, strict=True)
+    case = Case([CaseRecording(side, "", [], 8000, 8000, date=date, age=age) for side, date, age in rows])
+    np.testing.assert_array_equal(case.lapses()[0], lapses_from_first(two_people(dates, ages))[1:])
 
 
 def test_two_people_have_a_lapse_on_the_calendar_but_none_by_their_ages():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from speaker_age.arrays import Floats, Ints
-from speaker_age.protocol.clock import Day, Times, lapse
+from speaker_age.protocol.clock import Day, Times, lapse, set_clocks
 
 if TYPE_CHECKING:  # the extractors are slow to import, and reading a case needs none
     from speaker_age.systems.extractors import Extractor
@@ -72,13 +72,14 @@ class Case:
         return not known.isdisjoint(questioned)
 
     def lapses(self) -> Floats | None:
-        """[known, questioned] in years, as for one speaker: from the dates, or else the ages. None if any is open."""
+        """[known, questioned] in years, on the clock of one speaker in a collection. None if any is open."""
         known, questioned = (np.array(self.rows(side)) for side in SIDES)
         if self.years is not None:
             return np.full((len(known), len(questioned)), float(self.years))
-        for years in ([each.date for each in self.recordings], self.ages()):
-            if None not in years:
-                times = Times(np.array(years, float))
+        dates, ages = np.array([(each.date, each.age) for each in self.recordings], float).T
+        calendar = set_clocks(np.zeros(len(dates), int), dates, ages).date
+        for times in (Times(calendar), Times(np.array(self.ages(), float))):
+            if not np.isnan(times.years).any():
                 return np.abs(lapse(times[known[:, None]], times[questioned]))
         return None
 
