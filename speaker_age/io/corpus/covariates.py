@@ -19,7 +19,7 @@ SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 LONGEST_NAME = 50  # characters of up to 4 bytes, so that the table's name fits a file system's 255
 
 
-def _safe_name(title: str) -> str:
+def safe_name(title: str) -> str:
     letters = unicodedata.normalize("NFC", title).lower()
     words = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in letters).split()
     return "_".join(words)[:LONGEST_NAME].rstrip("_")
@@ -27,7 +27,7 @@ def _safe_name(title: str) -> str:
 
 def covariate_name(title: str, taken: Collection[str]) -> str:
     """`Tape Speed` is tape_speed. A name that the toolkit uses gets a prefix, so `Duration` is column_duration."""
-    stem = _safe_name(title) or "column"
+    stem = safe_name(title) or "column"
     if stem in OWN_TABLES | BUILT_IN_TERMS:
         stem = f"column_{stem}"
     names = (stem, *(f"{stem}_{number}" for number in range(2, len(taken) + 2)))

@@ -12,6 +12,7 @@ from speaker_age.decision.calibration import LAPSE_CURVES
 from speaker_age.decision.direction import as_similarities
 from speaker_age.errors import blame, log
 from speaker_age.io.archive.reading import is_archive, open_archive
+from speaker_age.io.corpus.covariates import safe_name
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.io.kinds.quality import with_measures
@@ -23,10 +24,15 @@ from speaker_age.protocol.trials import TrialFacts
 
 
 def names_after(usual: Sequence[str]) -> Callable[[str], list[str]]:
-    """A parser of lists such as `medium,lapse`. The `usual` names come first, so the list's order changes nothing."""
+    """A parser of lists such as `medium,lapse`. The `usual` names come first, so the list's order changes nothing.
+
+    A column may be named by its title, so `Tape Speed` is tape_speed.
+    """
+    spellings = {safe_name(name): name for name in usual}
 
     def parse(text: str) -> list[str]:
-        given = {name.strip() for name in text.split(",")} - {"", "none"}
+        names = {safe_name(title) or title.strip() for title in text.split(",")} - {"", "none"}
+        given = {spellings.get(name, name) for name in names}
         return [*(name for name in usual if name in given), *sorted(given.difference(usual))]
 
     return parse
