@@ -15,9 +15,10 @@ MOST_IMPOSSIBLE = 0.1  # of a class of scores, at each end
 SCORE_GAP = 5  # times the range of the scores on its near side
 NEAR_BOUND = 0.05  # of the scores' range
 LONGEST_GAP = 80  # years between two of a person's recordings
-ODD_GAP = 20  # years; a gap is odd if it is also over ODD_SPANS times the span that five people reach
+ODD_GAP = 20  # years; a gap is odd if it is also over ODD_SPANS times the span that five people, or a quarter, reach
 ODD_SPANS = 1.5
-MOST_PULL = 1.5  # standard errors by which one visit may move the slope
+MOST_PULL = 1.5  # standard errors by which one visit may move the slope,
+FAR_OFF = 4  # if its scores lie this many deviations off the line of the others
 MOST_NAMED = 20
 
 
@@ -73,7 +74,8 @@ def impossible_times(facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Out
     ends = counts.cumsum()
     starts = ends - counts
     spans = np.sort(time[ends[counts > 0] - 1] - time[starts[counts > 0]])
-    odd = max(ODD_GAP, ODD_SPANS * spans[-FEWEST_SPEAKERS]) if len(spans) >= FEWEST_SPEAKERS else LONGEST_GAP
+    long_span = spans[-np.clip(len(spans) // 4, 2, FEWEST_SPEAKERS)] if len(spans) >= FEWEST_SPEAKERS else np.inf
+    odd = max(ODD_GAP, ODD_SPANS * long_span)
     gaps, is_stray = np.diff(time) * (np.diff(speaker) == 0), np.zeros(len(time), bool)
     for visit in np.flatnonzero(gaps > min(odd, LONGEST_GAP)):
         before, after = range(starts[speaker[visit]], visit + 1), range(visit + 1, ends[speaker[visit]])
@@ -84,22 +86,22 @@ def impossible_times(facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Out
 
 
 def overbearing_visit(values: Floats, facts: TrialFacts, genuine: Bools) -> tuple[Bools, list[Outliers]]:
-    """[N]: the genuine trials of the one visit that moves the slope most, if it moves it by far more than its error."""
+    """[N]: the genuine trials of the visit that moves the slope most, if it moves it far and lies far off the line."""
     visits, strays = _Visits(facts, genuine), np.empty(0, int)
-    speaker, lapse, scores = facts.model_speaker[visits.rows], abs(facts.lapse[visits.rows]), values[visits.rows]
-    lines = Lines(speaker, lapse.astype(float), len(facts.speakers))
+    lapse, scores = abs(facts.lapse[visits.rows]).astype(float), values[visits.rows]
+    lines = Lines(facts.model_speaker[visits.rows], lapse, len(facts.speakers))
     if np.count_nonzero(lines.spread) > FEWEST_SPEAKERS:
         slope = lines.common_slope(scores).value
-        residuals = scores - lines.fitted(scores, np.full(lines.speakers, slope))
-        count, x, y, xx, xy = map(
-            visits.sums, (np.ones(len(lapse)), lines.centred, residuals, lines.centred**2, lines.centred * residuals)
-        )
-        others = np.maximum(lines.counts[visits.speaker] - count, 1)  # the speaker's level is fitted anew on these
-        pulls = (xy + x * y / others) / np.maximum(lines.spread.sum() - xx - x * x / others, SAME_TIME**2)
-        worst = abs(pulls).argmax(keepdims=True)
+        worst = abs(visits.pulls(lines, lines.within(scores - slope * lapse))).argmax(keepdims=True)
         kept = ~(visits.ends == worst).any(axis=0)
-        rest = Lines(speaker[kept], lapse[kept].astype(float), lines.speakers).common_slope(scores[kept])
-        if abs(rest.value - slope) > max(MOST_PULL * rest.student / 2 * rest.error, 1e-9 * abs(scores).max()):
+        others = Lines(lines.speaker[kept], lapse[kept], lines.speakers)
+        without = others.common_slope(scores[kept])
+        levels = scores - without.value * lapse
+        residuals = levels - others.means(levels[kept])[lines.speaker]
+        freedom = kept.sum() - np.count_nonzero(others.counts) - 1
+        deviation = max(np.sqrt(residuals[kept] @ residuals[kept] / freedom), 1e-9 * abs(scores).max())
+        is_far_off = others.counts[visits.speaker[worst]] and abs(residuals[~kept].mean()) > FAR_OFF * deviation
+        if is_far_off and abs(without.value - slope) > MOST_PULL * without.error:
             strays = worst
     return visits.left_out(strays, "a recording that alone would change the drift; check its date, age and speaker")
 
@@ -114,11 +116,15 @@ class _Visits:
         self.speaker, self.time = np.zeros(self.ends.max(initial=-1) + 1, int), np.zeros(self.ends.max(initial=-1) + 1)
         self.speaker[self.ends], self.time[self.ends] = speaker, times
 
-    def sums(self, values: Floats) -> Floats:
-        """Over each visit's trials."""
+    def pulls(self, lines: Lines, residuals: Floats) -> Floats:
+        """How much each visit adds to the common slope. Without the visit, its speaker's level is fitted anew."""
         first, second = self.ends
-        size = len(self.time)
-        return (np.bincount(first, values, size) + np.bincount(second, values * (first != second), size)).astype(float)
+        count, x, y, xx, xy = (
+            np.bincount(np.r_[first, second], np.r_[values, values * (first != second)]).astype(float)
+            for values in (np.ones(len(first)), lines.centred, residuals, lines.centred**2, lines.centred * residuals)
+        )
+        others = np.maximum(lines.counts[self.speaker] - count, 1)
+        return (xy + x * y / others) / np.maximum(lines.spread.sum() - xx - x * x / others, SAME_TIME**2)
 
     def left_out(self, visits: Ints, reason: str) -> tuple[Bools, list[Outliers]]:
         marked = np.zeros(len(self._facts.lapse), bool)
