@@ -140,7 +140,7 @@ def print_table(pool: Pool, runs: int) -> None:
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def main(pool: str, voices: str = "readers", runs: str = "30") -> None:
+def main(pool: str, voices: str = "readers", runs: str = "20") -> None:
     log.setLevel("ERROR")
     print_table(Pool(Path(pool, voices)), int(runs))
     if voices == "readers":

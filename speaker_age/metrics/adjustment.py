@@ -18,6 +18,7 @@ from speaker_age.protocol.covariates import TrialCovariate
 LEAST_GAIN = 4.0  # the F statistic for which a term is taken in
 LEAST_FREE = 0.1  # of the lapses' variance; if the equipment leaves less unpredicted, the two are inseparable
 MISFIT = 0.01  # the share of the equipment's effect that the terms' shapes may miss
+HARM_SPREAD = 0.3  # the deviation among people of the equipment's effect, as a share of that effect
 MOST_STRETCH = 1.25  # of the slope, towards like recordings: that rests on a model, and stretches the error too
 MOST_IMPOSTORS, IMPOSTORS_A_TERM = 20_000, 10  # trials in their regression, at most and at least
 CHANGE_ERRORS, LEAST_CHANGE = 2.5, 0.25  # a covariate is named if a term follows the lapse as surely and as far
@@ -72,25 +73,39 @@ def adjust(
     free, shift = _net_of_terms(products)[LAPSE, LAPSE] / products[LAPSE, LAPSE], np.zeros(len(scores))
     if free < LEAST_FREE:
         return Adjustment(shift, None, changed or list(dict.fromkeys(term.covariate for term in terms)))
-    slope = _slope(products)
-    weights = np.linalg.solve(products[TERMS, TERMS], products[TERMS, SCORE] - slope * products[TERMS, LAPSE])
-    for term, weight in zip(terms, weights, strict=True):
-        shift += weight * (term.alike - term.values)
-
     # Errors in the measures leave some of the equipment's effect to the lapse: about as much as the same errors would
     # leave once more, if they were added to the measures again.
-    missed = slope - _slope(products + len(scores) * np.diag([0, 0, *(2 * term.error**2 for term in terms)]))
+    missed = _slope(products) - _slope(products + len(scores) * np.diag([0, 0, *(2 * term.error**2 for term in terms)]))
+
+    table = _weighted(lines, table, _weights(products))
+    products = table @ table.T
+    for term, weight in zip(terms, _weights(products), strict=True):
+        shift += weight * (term.alike - term.values)
     misfit = MISFIT * (1 - free) / free * abs(lines.common_slope(shift).value)
 
     # Unlike equipment takes a share of a person's lead over the impostors, and so the same share of their drift.
     stretch = 1.0
     if impostors and (lead := scores.mean() - impostors.mean) > 0:
         stretch = float(np.clip((np.mean(scores + shift) - impostors.like_mean) / lead, 1, MOST_STRETCH))
-    shift += (stretch - 1) * slope * lines.centred
+    shift += (stretch * _slope(products) - lines.common_slope(scores + shift).value) * lines.centred
     plain = lines.common_slope(scores + shift)
     influence = stretch * _jackknife(lines, table, products) if terms else plain.influence
     bias = stretch * (misfit + max(-missed, 0)), stretch * (misfit + max(missed, 0))
     return Adjustment(shift, Estimate(0, influence - plain.influence, plain.weights, bias), changed)
+
+
+def _weights(products: Floats) -> Floats:
+    """Of the terms, in the regression that also holds the lapse."""
+    return np.linalg.solve(products[TERMS, TERMS], products[TERMS, SCORE] - _slope(products) * products[TERMS, LAPSE])
+
+
+def _weighted(lines: Lines, table: Floats, weights: Floats) -> Floats:
+    """For generalised least squares, where the same equipment harms some people's scores more than others'."""
+    effect = weights @ table[TERMS]
+    noise = np.var(table[SCORE] - effect - lines.common_slope(table[SCORE] - effect).value * table[LAPSE])
+    size = np.maximum(lines.sums(effect**2), 1e-100)
+    discount = (1 - np.sqrt(noise / (noise + HARM_SPREAD**2 * size))) / size
+    return np.array([row - effect * (discount * lines.sums(effect * row))[lines.speaker] for row in table])
 
 
 def _net_of_terms(products: Floats) -> Floats:

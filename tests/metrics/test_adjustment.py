@@ -7,7 +7,7 @@ import pytest
 
 from speaker_age import api
 from speaker_age.errors import DataError
-from speaker_age.metrics.adjustment import adjust
+from speaker_age.metrics.adjustment import HARM_SPREAD, adjust
 from speaker_age.metrics.slopes import Lines
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
 from speaker_age.protocol.equipment import equipment_names
@@ -59,13 +59,19 @@ def medium(archive):
     return np.where(archive.badness > 0.5, "tape", "disk")
 
 
-def test_with_one_category_the_slope_and_its_error_are_those_of_the_multiple_regression():
+def test_with_one_category_the_slope_and_its_error_are_those_of_generalised_least_squares():
     archive = Archive("step", -0.5)
     speaker, (first, second) = archive.first // 6, (archive.badness[side] for side in (archive.first, archive.second))
-    design = np.c_[archive.lapse, first + second, abs(first - second), np.eye(30)[speaker]]
+    people, scores = np.eye(30)[speaker], archive.scores
+    design = np.c_[archive.lapse, first + second, abs(first - second), people]
+    ordinary = np.linalg.lstsq(design, scores)[0]
+    own_effects = HARM_SPREAD * people * (design[:, 1:3] @ ordinary[1:3])[:, None]
+    own_effects -= people * own_effects.sum(axis=0) / people.sum(axis=0)
+    covariance = np.var(scores - design @ ordinary) * np.eye(len(scores)) + own_effects @ own_effects.T
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance))
 
     def slope(kept):
-        return np.linalg.lstsq(design[kept], archive.scores[kept])[0][0]
+        return np.linalg.lstsq((whitening @ design)[kept], (whitening @ scores)[kept])[0][0]
 
     lines, media = Lines(speaker, archive.lapse, 30), Covariate.of(medium(archive))
     sides = TrialCovariate(media[archive.first], media[archive.second])
