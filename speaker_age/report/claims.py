@@ -43,7 +43,10 @@ def judge(
     compare: Callable[[str, str], AtEqualFar],
 ) -> Claims:
     """`ageing`: whether scores fall with the years between like recordings. None where the equipment is unknown."""
-    gains = allowing_for_many({pair: compare(*pair) for pair in pairs if all(name in sound for name in pair)})
+    families: dict[str, dict[Pair, AtEqualFar]] = {}  # what tries to beat one system; each has its own trials
+    for pair in (pair for pair in pairs if all(name in sound for name in pair)):
+        families.setdefault(pair[1], {})[pair] = compare(*pair)
+    gains = {pair: found for family in families.values() for pair, found in allowing_for_many(family).items()}
 
     def compensation(name: str, control: str | None) -> Compensation:
         if control is None:
