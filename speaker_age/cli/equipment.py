@@ -11,7 +11,7 @@ from speaker_age.errors import blame
 from speaker_age.io.archive.reading import Archive, open_archive
 from speaker_age.io.corpus.covariates import covariate_name
 from speaker_age.io.kinds.quality import with_measures
-from speaker_age.protocol.equipment import equipment_names
+from speaker_age.protocol.equipment import LENGTH, equipment_names
 from speaker_age.protocol.labels import DataDir
 
 quality_option = path_option(
@@ -49,7 +49,8 @@ def open_qualities(paths: Sequence[Path], data: DataDir | None) -> dict[str, Arc
 def read_equipment(data: DataDir, quality: Sequence[Path], adjust_for: Sequence[str] | None) -> Equipment:
     inputs = open_qualities(quality, data)
     data = with_measures(data, inputs.values())[0]
-    names = equipment_names(data.covariates, adjust_for or ())
+    is_cut = (data.path / "test.spans").exists()  # by make-protocol, so the trials don't have the measured lengths
+    names = equipment_names([name for name in data.covariates if not (is_cut and name == LENGTH)], adjust_for or ())
     with blame(data.path):
         for name in set(names).difference(data.covariates):
             data.recordings.covariate(name)  # which refuses it, and lists those that there are

@@ -22,7 +22,8 @@ def condition_groups(recordings: Recordings, equipment: Sequence[str]) -> Ints:
     The recordings are parted by each category, and then split again and again at the largest difference in a number.
     Lengths are left out, since impostors are matched in length one by one.
     """
-    groups, columns = [np.arange(len(recordings))], []
+    groups: list[Ints] = [np.arange(len(recordings))]
+    columns = []
     for name in (name for name in equipment if name != LENGTH):
         covariate = recordings.covariate(name)
         if (values := on_scale(name, covariate)) is None:

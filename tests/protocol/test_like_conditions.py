@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from speaker_age.io.corpus.datadir import label_tables, write_data_dir
+from speaker_age.cli.equipment import read_equipment
+from speaker_age.io.corpus.datadir import label_tables, read_data_dir, write_data_dir
 from speaker_age.io.formats.trial_lists import read_trials
 from speaker_age.protocol import cross_age_trials
 from speaker_age.protocol.flaws import condition_leaks
@@ -104,3 +105,10 @@ def test_each_stage_matches_by_default_and_as_asked(run, tmp_path, stage):
         "no covariate is called 'mic'"
         in run(stage, "--adjust-for", "mic", tmp_path / "data", tmp_path / "x", status=1).stderr
     )
+
+
+def test_the_measured_length_is_no_condition_of_trials_that_are_cut(made, tmp_path):
+    data, quality = read_data_dir(made / "data"), [made / "measure-quality"]
+    (tmp_path / "test.spans").touch()
+    whole, cut = (read_equipment(each, quality, None).names for each in (data, replace(data, path=tmp_path)))
+    assert set(whole) - set(cut) == {"speech_seconds"}

@@ -24,7 +24,9 @@ def command(runs: tuple[Path, ...], pooled_path: Path) -> None:
             key_mark, value_mark = f"{number}:" * (name != "spk2gender"), f"{number}:" * (name == "model2utt")
             table |= {key_mark + key: value_mark + value for key, value in read_table(run / "protocol" / name).items()}
     for number, run in enumerate(runs):  # the measures of quality become covariates
-        for name, values in read_measures(open_archive(run / "quality", "quality")).items():
+        measures = read_measures(open_archive(run / "quality", "quality"))
+        del measures["speech_seconds"]  # of whole recordings, from which the trials are cut
+        for name, values in measures.items():
             tables.setdefault(f"utt2{name}", {}).update(
                 (f"{number}:{key}", str(value)) for key, value in values.items()
             )
