@@ -92,7 +92,7 @@ def overbearing_visit(values: Floats, facts: TrialFacts, genuine: Bools) -> tupl
     lines = Lines(facts.model_speaker[visits.rows], lapse, len(facts.speakers))
     if np.count_nonzero(lines.spread) > FEWEST_SPEAKERS:
         slope = lines.common_slope(scores).value
-        worst = abs(visits.pulls(lines, lines.within(scores - slope * lapse))).argmax(keepdims=True)
+        worst = np.array([abs(visits.pulls(lines, lines.within(scores - slope * lapse))).argmax()])
         kept = ~(visits.ends == worst).any(axis=0)
         others = Lines(lines.speaker[kept], lapse[kept], lines.speakers)
         without = others.common_slope(scores[kept])

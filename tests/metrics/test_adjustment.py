@@ -7,6 +7,8 @@ import pytest
 
 from speaker_age import api
 from speaker_age.errors import DataError
+from speaker_age.io.archive.header import Header
+from speaker_age.io.archive.writing import write_archive
 from speaker_age.metrics.adjustment import HARM_SPREAD, adjust
 from speaker_age.metrics.slopes import Lines
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
@@ -161,3 +163,14 @@ def test_the_stage_names_the_equipment_and_advises_no_new_enrolment(run, tmp_pat
     asked = run("measure-drift", "--adjust-for", "Pitch", "--plots", tmp_path / "pitch", *on).stdout
     assert "cannot be told apart from the equipment (pitch)" in asked and "Enrol again" not in asked
     assert "There are medium, pitch" in run("measure-drift", "--adjust-for", "mediun", *on, status=1).stderr
+
+
+def test_the_stage_adjusts_for_measured_quality(run, tmp_path):
+    archive = Archive("step", -0.6)
+    on = archive.write(tmp_path / "data")
+    with write_archive(tmp_path / "quality.h5", Header("quality", "made-up", {})) as writer:
+        writer.put_strings("ids", (tmp_path / "data/utt2spk").read_text().split()[::2])
+        writer.put("snr", archive.snr)
+    drift = json.loads(run("measure-drift", "--json", "--quality", tmp_path / "quality.h5", *on).stdout)
+    assert drift["equipment"]["changed"] == ["snr"] and drift["per_decade_unadjusted"] < -1.5
+    assert drift["per_decade"] == pytest.approx(-0.6, rel=0.25) and drift["verdict"] == "falls"
