@@ -166,11 +166,11 @@ def test_the_stage_names_the_equipment_and_advises_no_new_enrolment(run, tmp_pat
 
 
 def test_the_stage_adjusts_for_measured_quality(run, tmp_path):
-    archive = Archive("step", -0.6)
+    archive = Archive("step")
     on = archive.write(tmp_path / "data")
     with write_archive(tmp_path / "quality.h5", Header("quality", "made-up", {})) as writer:
         writer.put_strings("ids", (tmp_path / "data/utt2spk").read_text().split()[::2])
         writer.put("snr", archive.snr)
     drift = json.loads(run("measure-drift", "--json", "--quality", tmp_path / "quality.h5", *on).stdout)
-    assert drift["equipment"]["changed"] == ["snr"] and drift["per_decade_unadjusted"] < -1.5
-    assert drift["per_decade"] == pytest.approx(-0.6, rel=0.25) and drift["verdict"] == "falls"
+    assert drift["equipment"]["changed"] == ["snr"] and drift["per_decade_unadjusted"] < -1
+    assert drift["per_decade"] == pytest.approx(0, abs=0.15) and drift["verdict"] == "not established"
