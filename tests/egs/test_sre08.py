@@ -49,7 +49,8 @@ def test_the_whole_recipe(corpora, checkout, tmp_path):
     systems = json.loads((work / "results.json").read_text())["systems"]
     assert sorted(systems) == sorted(SYSTEMS) and all(name in result.stdout for name in SYSTEMS)
     assert systems["map"]["male"]["eer"] < 15  # near 50 if sides or speakers were mixed up
-    assert "warning" not in result.stderr
+    warnings = [line for line in result.stderr.splitlines() if "warning" in line]
+    assert all("too little speech to be measured" in line for line in warnings)  # the miniature holds only noise
     ages = (work / "report/ages.csv").read_text()
     assert "Pool for v (male),male,45,4," in ages and "Pool for d (male),male,60,1," in ages
     for pool, pins in {"all": "12345", "younger": "12", "older": "34"}.items():
