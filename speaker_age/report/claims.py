@@ -55,10 +55,11 @@ def judge(
             return Compensation(control, None, Doubt.FLAWED)
         # Every condition has to hold, so the comparison with the control needs no allowance for the other systems.
         found = compare(name, control)
+        first = next((gains[pair] for pair in pairs if pair[0] == name and pair in gains), None)  # with its baseline
         doubts = {
             Doubt.EQUIPMENT_UNKNOWN: ageing is None,
             Doubt.NO_AGEING: not ageing,
-            Doubt.NO_GAIN: any(gain.effect is not Effect.GAIN for pair, gain in gains.items() if pair[0] == name),
+            Doubt.NO_GAIN: first is not None and first.effect is not Effect.GAIN,
             Doubt.CONTROL_UNBEATEN: found.effect is not Effect.GAIN,
         }
         return Compensation(control, found, next((doubt for doubt, holds in doubts.items() if holds), None))

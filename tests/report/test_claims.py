@@ -14,7 +14,7 @@ from speaker_age.metrics.figures import Figure
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
 from speaker_age.protocol.flaws import Flaw
 from speaker_age.report.assembly import assemble
-from speaker_age.report.claims import Doubt
+from speaker_age.report.claims import Doubt, judge
 from speaker_age.report.files import as_text
 from speaker_age.report.findings import descriptions, findings
 from speaker_age.report.results import Plan, years_table
@@ -174,3 +174,14 @@ def test_the_automatic_far_is_one_that_the_trials_support(report, speakers, impo
     results = report("--far=auto", "--baseline=a", speakers=speakers, impostors=impostors)[1]
     assert results["systems"]["a"]["all"].get("operating_point", {}).get("far") == far
     assert results["at_equal_far"][0]["far"] == 100 * (far or 0.1)
+
+
+def test_a_further_comparison_does_not_undo_the_gain_over_the_first():
+    def compare(_, other):
+        effect = Effect.GAIN if other == "plain" else Effect.NOT_ESTABLISHED
+        return AtEqualFar(1, Figure(), Figure(), Figure(), 0.04 if other == "plain" else 0.5, effect)
+
+    pairs, names = [("best", "plain"), ("best", "same-age")], {"best", "plain", "same-age", "channel"}
+    claims = judge(pairs, {"best": "channel"}, names, True, compare)
+    assert claims.gains[pairs[0]].effect is Effect.GAIN
+    assert claims.compensations["best"].doubt is Doubt.CONTROL_UNBEATEN
