@@ -38,7 +38,11 @@ class Calibration:
                 )
                 if name == "lapse" and outside.max() > most and not clamp:
                     raise DataError(f"{found}; train on such lapses, or give apply-calibration --clamp")
-                log.warning("%s; the nearest trained value is used", found)
+                if least == most:
+                    found = f'the term "{name}" never varied among the targets in training, but differs in'
+                    log.warning("%s %d trial(s) here; it gets no weight", found, len(outside))
+                else:
+                    log.warning("%s; the nearest trained value is used", found)
         return self(scores, terms)
 
     def __call__(self, scores: Floats, terms: Terms) -> Floats:

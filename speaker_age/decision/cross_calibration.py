@@ -9,13 +9,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.bounding import bounded
 from speaker_age.decision.calibration import Calibration
-from speaker_age.decision.cross_validation import (
-    Split,
-    TrialSplits,
-    cross_validate,
-    fold_counts,
-    margins_as_scores,
-)
+from speaker_age.decision.cross_validation import Split, TrialSplits, cross_validate, fold_counts, margins_as_scores
 from speaker_age.decision.trial_calibration import CalibrationSettings, terms_of
 from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.scores import DecisionRule, Scores
@@ -116,6 +110,6 @@ def _describe(settings: CalibrationSettings, nested: bool, with_terms: int, fold
     used = ("score", *settings.terms)
     words = f"likelihood ratio of 1, calibrated on {' and '.join(used)} with the trial's target and impostor held out"
     words += ", from the back end too" if nested else ""
-    if settings.select_terms and settings.terms:
-        words += f"; {with_terms} of {folds} folds showed a gain from the terms, and the others use the score alone"
-    return DecisionRule("nested-calibration" if nested else "calibration", words, used)
+    rule = DecisionRule("nested-calibration" if nested else "calibration", words, used)
+    chooses = settings.select_terms and settings.terms
+    return replace(rule, folds_with_terms=with_terms, choosing_folds=folds) if chooses else rule

@@ -123,7 +123,8 @@ def apply_calibrations(
     covariates = () if blind else calibrations.covariates
     names = [covariate.name for covariate in covariates]
     if (needed or names) and not data:
-        raise DataError(f"needs each trial's {' and '.join(needed + names)}; give --data, --years or --blind")
+        options = "--data, --years or --blind" if needed + names == ["lapse"] else "--data or --blind"
+        raise DataError(f"needs each trial's {' and '.join(needed + names)}; give {options}")
     speakers: Sequence[str] = ()
     if data:
         facts = trial_facts(data, trials, names)

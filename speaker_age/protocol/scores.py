@@ -20,9 +20,15 @@ class DecisionRule:
     method: str  # year-1, all-lapses, far, far-by-age, svm, calibration or nested-calibration
     words: str = field(compare=False)
     terms: tuple[str, ...] = ()  # all that a classifier or calibration was given, such as ("score", "lapse")
+    # Where each fold of a calibration chose whether to use the terms: how many did, and how many folds there are.
+    folds_with_terms: int = field(default=0, compare=False)
+    choosing_folds: int = field(default=0, compare=False)
 
     def __str__(self) -> str:
-        return self.words
+        if not self.choosing_folds:
+            return self.words
+        share = f"{self.folds_with_terms} of {self.choosing_folds} folds"
+        return f"{self.words}; {share} showed a gain from the terms, and the others use the score alone"
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,8 @@ class Scores:
 
 def _kind_of_decisions(scores: Scores) -> tuple[object, ...]:
     far = scores.operating_point and scores.operating_point.far
-    return scores.rule, far, scores.margins is None, scores.margins_within_gender is None
+    chooses = scores.rule and scores.rule.choosing_folds > 0
+    return scores.rule, chooses, far, scores.margins is None, scores.margins_within_gender is None
 
 
 def join_scores(parts: Sequence[Scores]) -> Scores:
@@ -90,6 +97,12 @@ def join_scores(parts: Sequence[Scores]) -> Scores:
         joined["pooled"] = np.hstack([part.ranking for part in parts])
     joined["calibrated"] = all(part.calibrated for part in parts)
     joined["includes_lapse"] = any(part.includes_lapse for part in parts)
+    if rules_of_parts := [part.rule for part in parts if part.rule]:
+        joined["rule"] = replace(
+            rules_of_parts[0],
+            folds_with_terms=sum(rule.folds_with_terms for rule in rules_of_parts),
+            choosing_folds=sum(rule.choosing_folds for rule in rules_of_parts),
+        )
     if len(parts) > 1 and (point := parts[0].operating_point):  # each part has a threshold of its own
         joined["operating_point"] = OperatingPoint(point.far, None)
     return replace(parts[0], trials=trials, **joined).flawed(flaw for part in parts for flaw in part.flaws)

@@ -67,6 +67,17 @@ def test_a_covariate_that_gives_the_label_away_lends_no_weight(loyalty):
     assert cllr(ratios.values, is_target) == pytest.approx(cllr(ideal, is_target), rel=0.05)
 
 
+def test_no_other_score_of_a_trials_two_speakers_reaches_its_ratio():
+    scores, data = collection(medium)
+    facts = trial_facts(data, scores.trials, ["x"])
+    trial = np.flatnonzero(~scores.trials.labels)[0]
+    speakers = np.array([facts.model_speaker, facts.test_speaker])
+    is_theirs = np.isin(speakers, speakers[:, trial]).any(axis=0) & (np.arange(len(scores.values)) != trial)
+    changed = replace(scores, values=scores.values - 5 * is_theirs)
+    before, after = (cross_calibrate(each, facts, CalibrationSettings(["x"])).values for each in (scores, changed))
+    assert before[trial] == after[trial] and (before != after)[~is_theirs].any()
+
+
 def test_new_trials_get_the_terms_of_training_whatever_values_they_have():
     scores, data = collection(lambda _, rng: rng.choice(["1", "2", "other"]), lambda a, b: int(b == "2"))
     calibrations, table = train(scores, data), data.covariates["x"]
