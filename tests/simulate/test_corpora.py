@@ -24,6 +24,11 @@ TINY = [*COUNTS, "--num-background", 1, "--first-seconds", 4, "--later-seconds",
 SMALL = [*COUNTS, "--first-seconds", 5, "--later-seconds", 2, "--other-seconds", 3, "--test-seconds", 2]
 
 
+def small_but(option, value):
+    options = dict(zip(SMALL[::2], SMALL[1::2], strict=True)) | {option: value}
+    return [word for pair in options.items() for word in pair]
+
+
 @pytest.fixture(autouse=True)
 def one_blas_thread():
     """As the speaker-age command sets it; more threads round differently."""
@@ -155,7 +160,7 @@ def test_the_simulated_corpus_has_its_roles_ages_and_amounts(run, data, tmp_path
 
 def test_without_named_roles_any_speaker_with_enough_speech_may_age(run, data, tmp_path):
     (data / "spk2role").unlink()
-    run("simulate-ageing", *SMALL, "--num-ageing", 2, data, tmp_path / "out")
+    run("simulate-ageing", *small_but("--num-ageing", 2), data, tmp_path / "out")
     ageing = {row["speaker"] for row in rows_of(tmp_path / "out") if row["role"] == "ageing"}
     assert len(ageing) == 4 and not ageing & {"9", "10"}
 
@@ -209,7 +214,7 @@ def test_bad_audio_is_named_and_the_earlier_corpus_stays(run, data, tmp_path):
     [(["--first-seconds", 500], "lower --first-seconds"), (["--num-impostors", 9], "female speakers: 3 of the 4")],
 )
 def test_too_little_speech_is_named(run, data, tmp_path, options, cause):
-    assert cause in run("simulate-ageing", *SMALL, *options, data, tmp_path / "out", status=1).output
+    assert cause in run("simulate-ageing", *small_but(*options), data, tmp_path / "out", status=1).output
     assert not (tmp_path / "out").exists()
 
 

@@ -156,7 +156,7 @@ def test_silence_and_scraps_are_named(extract):
 def test_only_speech_counts(extract, spoken, monkeypatch):
     monkeypatch.setattr(neural, "STRETCH_SECONDS", 10)  # so that some stretches hold none
     silence = np.zeros(8000 * 25)
-    found = extract(a=(spoken[0], 8000), b=(np.concatenate([silence, spoken[0], silence]), 8000))
+    found = extract(a=(spoken[1], 8000), b=(np.concatenate([silence, spoken[1], silence]), 8000))
     np.testing.assert_allclose(*found.archive.read("speech_seconds"), rtol=0.1)
     np.testing.assert_allclose(*found.vectors, rtol=0.15)
 

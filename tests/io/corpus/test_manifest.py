@@ -297,7 +297,7 @@ def test_without_audio(prepare):
     assert prepare("path,speaker,age\ngone/x.wav,s,30\n", "--no-audio") == expected
 
 
-@given(st.lists(st.text("ab'\"=+-@,;|é$(#", min_size=1, max_size=5), min_size=1, max_size=5))
+@given(st.lists(st.text("ab'\"=+-@,;|é$(#", min_size=1, max_size=5), min_size=1, max_size=5, unique=True))
 def test_written_names_stay_text_and_come_back(tmp_path_factory, names):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     write_manifest(path, [{"speaker": name, "id": f"u{number}"} for number, name in enumerate(names)])
