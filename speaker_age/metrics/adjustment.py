@@ -4,16 +4,15 @@ The scores are regressed on the lapse and on the equipment's terms, within speak
 the constants.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
 
 import numpy as np
 
 from speaker_age.arrays import Floats
-from speaker_age.metrics.equipment_terms import Term, date_terms, pair_terms
+from speaker_age.metrics.equipment_terms import Covariates, EquipmentTerms, pair_terms
 from speaker_age.metrics.slopes import Estimate, Lines
-from speaker_age.protocol.covariates import TrialCovariate
 
 LEAST_GAIN = 4.0  # the F statistic for which a term is taken in
 LEAST_FREE = 0.1  # of the lapses' variance; if the equipment leaves less unpredicted, the two are inseparable
@@ -21,11 +20,8 @@ MISFIT = 0.01  # the share of the equipment's effect that the terms' shapes may 
 HARM_SPREAD = 0.3  # the deviation among people of the equipment's effect, as a share of that effect
 MOST_STRETCH = 1.25  # of the slope, towards like recordings: that rests on a model, and stretches the error too
 MOST_IMPOSTORS, IMPOSTORS_A_TERM = 20_000, 10  # trials in their regression, at most and at least
-CHANGE_ERRORS, LEAST_CHANGE = 2.5, 0.25  # a covariate is named if a term follows the lapse as surely and as far
 LAPSE, SCORE, FIRST_TERM = range(3)  # the rows of the regression's table
 TERMS = slice(FIRST_TERM, None)
-
-Covariates = Mapping[str, TrialCovariate]
 
 
 @dataclass(frozen=True)
@@ -60,11 +56,9 @@ def adjust(
     lines: Lines, scores: Floats, covariates: Covariates, times: Floats, impostors: Impostors | None
 ) -> Adjustment:
     """Of genuine trials. `times[2, N]` are those of the enrolments and of the tests, in years."""
-    measured = [term for name, both in covariates.items() for term in pair_terms(name, both, times[1] >= times[0])]
-    dated = [term for name, both in covariates.items() for term in date_terms(name, both, lines, times)]
-    # One change makes many measures jump a little, so those that move far are the ones to name.
-    changed = _changed(lines, measured) or _changed(lines, dated)
-    terms = [term for term in dated + measured if lines.within(term.values).std() > 1e-6]
+    offered = EquipmentTerms(covariates, lines, times)
+    changed = offered.changed()
+    terms = [term for term in offered.dated + offered.measured if lines.within(term.values).std() > 1e-6]
     table = np.array([lines.centred, lines.within(scores), *(lines.within(term.values) for term in terms)])
     chosen = _select(table @ table.T, len(scores) - int(np.count_nonzero(lines.counts)) - 1)
     terms, table = [terms[row - FIRST_TERM] for row in chosen], table[[LAPSE, SCORE, *chosen]]
@@ -154,13 +148,3 @@ def _select(products: Floats, freedom: int) -> list[int]:
 def _without(products: Floats, column: int) -> Floats:
     """The sums of products of the residuals, once every column is regressed on this one."""
     return products - np.outer(products[column], products[column]) / products[column, column]
-
-
-def _changed(lines: Lines, terms: Sequence[Term]) -> list[str]:
-    reach, closeness = 4 * lines.centred.std(), dict[str, float]()
-    for term in terms:
-        slope = lines.common_slope(term.values)
-        if abs(slope.value) > max(CHANGE_ERRORS * slope.error, LEAST_CHANGE / reach):
-            correlation = abs(slope.value) / lines.within(term.values).std()
-            closeness[term.covariate] = max(closeness.get(term.covariate, 0), correlation)
-    return sorted(closeness, key=lambda name: -closeness[name])

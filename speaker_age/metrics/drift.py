@@ -9,7 +9,7 @@ import numpy as np
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.operating_point import can_set_far, far_threshold, too_few_for_far
 from speaker_age.errors import DataError
-from speaker_age.metrics.adjustment import adjust, adjust_impostors
+from speaker_age.metrics.adjustment import HARM_SPREAD, adjust, adjust_impostors
 from speaker_age.metrics.conditions import SAME_SESSION, Condition
 from speaker_age.metrics.drift_summary import (
     BandRejections,
@@ -217,7 +217,9 @@ class _Study:
         steady = self.scores + shift
         if self.unverified:
             steady = without_outliers(steady, self.lines, self._visits)
-        return _Fit(shift, steady, doubt, unit, _slope(self.lines, steady, doubt), self._visits.own_slopes(steady))
+        # The shift is everyone's. Someone whom the equipment harms more than that would seem to drift faster.
+        own = self._visits.own_slopes(steady, HARM_SPREAD * self.lines.own_slopes(shift + np.zeros(len(steady))))
+        return _Fit(shift, steady, doubt, unit, _slope(self.lines, steady, doubt), own)
 
     def _for_like_recordings(self, recorded: _Fit | None) -> tuple[_Fit | None, Equipment]:
         names = self.settings.equipment

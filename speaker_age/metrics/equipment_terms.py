@@ -1,21 +1,26 @@
 """What a regression needs to know of the equipment of a trial's two recordings: how good it is, and how unlike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats
-from speaker_age.metrics.slopes import Lines, ratio_of_sums
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS
+from speaker_age.metrics.slopes import Lines, ratio_of_sums, trial_times
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
 from speaker_age.protocol.equipment import SCALES, on_scale
+from speaker_age.protocol.trials import TrialFacts
 
 MEASURE_ERROR = 0.1  # on the scales of protocol/equipment.py; that of the least exact measure, the reverberation
 LEAST_RANGE = 2 * MEASURE_ERROR  # a measure that varies less is taken as constant
 PIECES = 3  # of a measure's range
 MOST_CATEGORIES = 8  # of a covariate, that get terms of their own
 JUMP_INTERVALS = 2.0  # times half of its 95% interval that a jump must reach, since its date was searched for
+CHANGE_ERRORS, LEAST_CHANGE = 3.5, 0.25  # a covariate is named if a term follows the lapse as surely and as far
+
+Covariates = Mapping[str, TrialCovariate]
 
 
 class Term(NamedTuple):
@@ -23,6 +28,42 @@ class Term(NamedTuple):
     values: Floats  # [N]
     alike: float  # its mean, had each pair been recorded as its later recording was
     error: float = 0  # its deviation between recordings that are made alike
+
+
+class EquipmentTerms:
+    """Of genuine trials across sessions. `times[2, N]` are those of the enrolments and of the tests, in years."""
+
+    def __init__(self, covariates: Covariates, lines: Lines, times: Floats) -> None:
+        self._lines, test_is_later = lines, times[1] >= times[0]
+        self.measured = [term for name, both in covariates.items() for term in pair_terms(name, both, test_is_later)]
+        self.dated = [term for name, both in covariates.items() for term in _date_terms(name, both, lines, times)]
+
+    def changed(self) -> list[str]:
+        """The covariates that go with the lapse within speakers, the closest first."""
+        if np.count_nonzero(self._lines.spread) < FEWEST_SPEAKERS:
+            return []
+        # One change makes many measures jump a little, so those that move far are the ones to name.
+        return self._following(self.measured) or self._following(self.dated)
+
+    def _following(self, terms: Sequence[Term]) -> list[str]:
+        lines, closeness = self._lines, dict[str, float]()
+        reach = 4 * lines.centred.std()
+        for term in terms:
+            slope = lines.common_slope(term.values)
+            if abs(slope.value) > max(CHANGE_ERRORS * slope.error, LEAST_CHANGE / reach):
+                correlation = abs(slope.value) / lines.within(term.values).std()
+                closeness[term.covariate] = max(closeness.get(term.covariate, 0), correlation)
+        return sorted(closeness, key=lambda name: -closeness[name])
+
+
+def changed_with_years(facts: TrialFacts, genuine: Bools, names: Sequence[str]) -> list[str]:
+    """Those of these covariates that the drift of the genuine trials names, whatever their scores are."""
+    rows = np.flatnonzero(genuine & ~facts.same_session & ~facts.maybe_same_session & ~np.isnan(facts.lapse))
+    if not (names and facts.lapse[rows].any()):
+        return []
+    lines = Lines(facts.model_speaker[rows], abs(facts.lapse[rows]).astype(float), len(facts.speakers))
+    covariates = {name: facts.covariates[name][rows] for name in names}
+    return EquipmentTerms(covariates, lines, trial_times(facts, rows)).changed()
 
 
 def pair_terms(name: str, covariate: TrialCovariate, test_is_later: Bools | bool) -> Iterator[Term]:
@@ -46,7 +87,7 @@ def pair_terms(name: str, covariate: TrialCovariate, test_is_later: Bools | bool
     yield Term(name, np.minimum(abs(sides[0] - sides[1]), np.ptp(sides) / PIECES), 0, error)
 
 
-def date_terms(name: str, covariate: TrialCovariate, lines: Lines, times: Floats) -> Iterator[Term]:
+def _date_terms(name: str, covariate: TrialCovariate, lines: Lines, times: Floats) -> Iterator[Term]:
     """A faint jump in a measure can mark a change that does much harm. The date then tells the sides apart better."""
     sides = _numbers(name, covariate.joined())
     if sides is not None and (date := _date_of_jump(sides[1] - sides[0], lines, times)) is not None:

@@ -16,9 +16,10 @@ from speaker_age.errors import DataError
 from speaker_age.metrics.clusters import cluster_trials, implied_facts
 from speaker_age.metrics.conditions import ALL, ALWAYS_SPLIT_BY, Condition, conditions, covariate_conditions
 from speaker_age.metrics.detection import NAMED_COSTS, Costs, cllr_costs, roc_figures, score_bins
+from speaker_age.metrics.equipment_terms import changed_with_years
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, Resamples, Tally, worst_edge
 from speaker_age.metrics.losses import RocPoint, roc_losses
-from speaker_age.metrics.quality_differences import Difference, quality_conditions
+from speaker_age.metrics.quality_differences import Account, Difference, quality_conditions
 from speaker_age.metrics.screening import Outliers, impossible_times
 from speaker_age.parallel import slices, thread_map
 from speaker_age.protocol.bands import AGE_EDGES, LAPSE_EDGES
@@ -141,6 +142,7 @@ class Evaluator:
         self._resamples = Resamples(self._clusters.units, settings.resamples, settings.seed)
         self._by_covariate: dict[Condition, Bools] = {}
         self.misdated, self.odd_times, self._flaws = np.broadcast_to(False, len(trials)), list[Outliers](), list[Flaw]()
+        changed: Sequence[str] = ()
         if facts:
             for name in settings.by_covariates:
                 self._by_covariate.update(covariate_conditions(name, facts.covariates[name].test))
@@ -148,6 +150,8 @@ class Evaluator:
                 self._by_covariate.update(quality_conditions(found, facts.covariates[found.name]))
             self.misdated, self.odd_times = impossible_times(facts, self._is_target & ~facts.same_session)
             self._flaws = condition_leaks(trials, facts, settings.equipment)
+            changed = changed_with_years(facts, self._is_target & ~self.misdated, settings.equipment)
+        self.equipment = Account.of(settings.equipment, settings.differences, changed)
 
     def at_far(self, scores: Scores, far: float, by_age: bool = False) -> Scores:
         facts = self.facts or implied_facts(scores.trials, self.settings.seed)

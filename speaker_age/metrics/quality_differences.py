@@ -1,26 +1,20 @@
 """How a collection's recordings differ in quality, and its trials by what both of their sides are like."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.metrics.conditions import QUALITY, Condition, Pairing, roundest
 from speaker_age.metrics.figures import rounded
-from speaker_age.metrics.intervals import FEWEST_SPEAKERS
 from speaker_age.metrics.slopes import SAME_TIME, Lines
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
 from speaker_age.protocol.equipment import SLIGHT, on_scale
 from speaker_age.protocol.like_conditions import best_split
 from speaker_age.protocol.recordings import Recordings
 
-WORSE_WHEN_HIGHER = (
-    "reverberation",
-    "clipping",
-    "spectral_holes",
-)  # of any other number, the low values are singled out
-STANDARD_ERRORS = 3  # of a change with the years; more than 2, since several measures are looked at
+WORSE_WHEN_HIGHER = ("reverberation", "clipping", "spectral_holes")  # of any other number, low values are singled out
 FEWEST_HALVED = 20  # recordings; among fewer, one wild value would count as a spread
 MOST_CATEGORIES = 10  # the commonest, among which one is singled out
 
@@ -51,7 +45,20 @@ class Difference:
     recordings: int  # whose value is known
     earlier: float | None  # the group's percentage of each person's earlier recordings; None if no time differs
     later: float | None
-    changes_with_years: bool
+    changes_with_years: bool = False  # the trials tell, by the drift's rule
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a page says of the equipment."""
+
+    names: Sequence[str]
+    differences: Sequence[Difference]
+    changed: Sequence[str]  # with the years. A slight change sets no group of recordings apart
+
+    @classmethod
+    def of(cls, names: Sequence[str], differences: Sequence[Difference], changed: Sequence[str]) -> "Account":
+        return cls(names, [replace(own, changes_with_years=own.name in changed) for own in differences], changed)
 
 
 def differences(recordings: Recordings, equipment: Sequence[str]) -> list[Difference]:
@@ -64,7 +71,7 @@ def differences(recordings: Recordings, equipment: Sequence[str]) -> list[Differ
             _difference(name, group, members, covariate.is_known, recordings) for group, members in groups.items()
         ]
         if options:
-            found.append(max(options, key=lambda own: (own.changes_with_years, (own.earlier or 0) - (own.later or 0))))
+            found.append(max(options, key=lambda own: (own.earlier or 0) - (own.later or 0)))
     return found
 
 
@@ -111,12 +118,7 @@ def _difference(name: str, group: Cut | str, members: Bools, is_known: Bools, re
     since_middle = Lines(speaker, years[dated], count).centred
     half = np.sign(since_middle) * (abs(since_middle) > SAME_TIME)
     earlier, later = (rounded(100 * is_member[half == side].mean()) if side in half else None for side in (-1, 1))
-    lines = Lines(speaker, half, count)
-    changes = False
-    if np.count_nonzero(lines.spread) >= FEWEST_SPEAKERS:
-        slope = lines.common_slope(is_member.astype(float))
-        changes = abs(slope.value) > STANDARD_ERRORS * slope.error
-    return Difference(name, group, int(members.sum()), int(is_known.sum()), earlier, later, bool(changes))
+    return Difference(name, group, int(members.sum()), int(is_known.sum()), earlier, later)
 
 
 def quality_conditions(found: Difference, sides: TrialCovariate) -> Iterator[tuple[Condition, Bools]]:

@@ -171,8 +171,11 @@ class Visits:
     def _by_pair(self, values: Floats) -> Floats:
         return np.bincount(self._pair, values) / self._trials
 
-    def own_slopes(self, scores: Floats) -> OwnSlopes | None:
-        """Shrunk by empirical Bayes, with DerSimonian and Laird's variance. None if the data cannot show the noise."""
+    def own_slopes(self, scores: Floats, other_error: Floats | float = 0) -> OwnSlopes | None:
+        """Shrunk by empirical Bayes, with DerSimonian and Laird's variance. None if the data cannot show the noise.
+
+        `other_error[S]` is a standard error of each slope that the residuals do not show.
+        """
         from scipy.special import fdtrc
 
         lines, means = self._lines, self._by_pair(scores)
@@ -186,6 +189,7 @@ class Visits:
         visit = np.clip(np.linalg.lstsq(self._moments, squares, rcond=1e-9)[0][0], 0, None)
         noise = max((squares[0] - visit * self._moments[0, 0]) / self.freedom, 0)
         precision = lines.spread / np.maximum(visit * self._exposure + noise, 1e-12 * means.var() + 1e-100)
+        precision /= 1 + precision * np.square(other_error)
 
         excess = precision @ np.square(slopes - np.average(slopes, weights=precision))
         others, total = sloped.sum() - 1, precision.sum()

@@ -11,7 +11,7 @@ from speaker_age.metrics.detection import Costs
 from speaker_age.metrics.evaluation import FIGURES, Evaluation, Evaluator, Result
 from speaker_age.metrics.figures import Contrast, Figure, as_json
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, FEWEST_TRIALS, contrast, drawn_figure
-from speaker_age.protocol.flaws import Flaw
+from speaker_age.protocol.flaws import HARMLESS_AUC, Flaw
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Summary:
         if not errors.hter.interval:
             return None
         if self.decision.is_minimum or self.decision.operating_point:
-            return errors.auc.low > 0.5
+            return errors.auc.low > 0.5 and (errors.auc.value or 0) > HARMLESS_AUC
         return errors.hter.high < 50
 
 

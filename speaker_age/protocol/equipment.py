@@ -33,7 +33,7 @@ NOTHING = "none"
 def equipment_names(covariates: Collection[str], asked: Sequence[str] = ()) -> tuple[str, ...]:
     """Pitch, a year or notes would take real ageing away, so they count as equipment only if they are `asked`.
 
-    Asked columns replace the default columns, and asked measures replace the default measures.
+    What is asked replaces the default columns. The default measures stay, unless a measure is asked too.
     """
     if list(asked) == [NOTHING]:
         return ()

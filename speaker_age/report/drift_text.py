@@ -58,9 +58,9 @@ def finding(drift: Drift, system: str) -> list[str]:
         lines = [f"With {system}, {_inseparable(drift, units)}"]
     else:
         change = _change(drift, drift.per_decade, drift.score_per_decade)
-        among = " between like recordings" * bool(drift.equipment)
-        lines = [f"With {system}, {CLAIMS[drift.verdict]}{among}: {change} {units}. {_equipment_part(drift)}"]
-    return lines + list(map(str, drift.outliers))
+        claim = CLAIMS[drift.verdict] + " once the equipment is allowed for" * bool(drift.equipment)
+        lines = [f"With {system}, {claim}: the change is {change} {units}. {_equipment_part(drift)}"]
+    return lines
 
 
 def _inseparable(drift: Drift, units: str) -> str:
@@ -77,16 +77,11 @@ def _equipment_part(drift: Drift) -> str:
     if not (equipment := drift.equipment):
         return "Any change of equipment over the years is included, since the scores alone cannot tell it from ageing."
     together = _change(drift, drift.per_decade_unadjusted, drift.score_per_decade_unadjusted)
-    part = equipment.score_per_decade
-    if not equipment.changed and part.low <= 0 <= part.high:
-        account = "No change of equipment over the years was found."
-    else:
-        what = f" ({listed(equipment.changed)})" * bool(equipment.changed)
-        account = (
-            f"The equipment changed over the years{what}, which accounts for "
-            f"{_change(drift, equipment.per_decade, part)} a decade."
-        )
-    return f"{account} With the equipment included, the change is {together}."
+    part = _change(drift, equipment.per_decade, equipment.score_per_decade)
+    account = "No marked change of equipment over the years was found; differences between the recordings account"
+    if equipment.changed:
+        account = f"The equipment changed over the years ({listed(equipment.changed)}), which accounts"
+    return f"{account} for {part} a decade. With the equipment included, the change is {together}."
 
 
 def _years(drift: Drift, found: ReEnrolment) -> str:
@@ -101,7 +96,10 @@ def _rejections(drift: Drift, found: ReEnrolment, curve: PredictedRejections, ad
         shortest = f"{curve.frr[0]:.1f}% at the shortest lapse ({curve.lapse[0]:.1f} years)"
         return f"False rejections are over {limit} from the start, with {shortest}."
     if found.passed is Passed.NOT_REACHED:
-        return f"False rejections stay under {limit} for {years} years. The data says nothing of longer lapses."
+        line = f"False rejections stay under {limit} for {drift.supported_lapse:.1f} years"
+        if found.years.interval and (earliest := found.years.interval[0]) is not None:
+            line += f", though their interval passes it after {earliest:.1f} years"
+        return f"{line}. The data says nothing of longer lapses."
     if advise:
         return f"Enrol again after {years} years, when false rejections pass {limit}."
     return f"False rejections pass {limit} after {years} years."
@@ -125,13 +123,13 @@ def headlines(drift: Drift) -> list[str]:
         lines.append(f"Here {_inseparable(drift, f'{unit(drift)} a decade')}")
     elif drift.score_per_decade.value is not None:
         change = _change(drift, drift.per_decade, drift.score_per_decade)
-        among = " and between like recordings" * bool(drift.equipment)
+        among = " and with the equipment allowed for" * bool(drift.equipment)
         lines += [f"Each decade, within speakers{among}: {change} {unit(drift)}.", _equipment_part(drift)]
     if drift.operating_point:
         lines.append(_threshold_line(drift.operating_point))
     if drift.re_enrol and drift.curve:
         sentence = _rejections(drift, drift.re_enrol, drift.curve, drift.verdict is not Verdict.NOT_ESTABLISHED)
-        lines.append("For like recordings: " * bool(drift.equipment) + sentence)
+        lines.append("With the equipment allowed for: " * bool(drift.equipment) + sentence)
     if drift.equipment and drift.re_enrol_unadjusted and drift.curve_unadjusted:
         sentence = _rejections(drift, drift.re_enrol_unadjusted, drift.curve_unadjusted, advise=False)
         lines.append(f"With the equipment included: {sentence}")
@@ -200,8 +198,9 @@ def footnotes(drift: Drift) -> list[str]:
     like = []
     if drift.equipment:
         like.append(
-            "Like recordings: each pair's score as it would be had the earlier recording been made as the later ones "
-            f"were, in {listed(drift.equipment.adjusted_for)}. To choose other columns, give --adjust-for."
+            "To allow for the equipment, each score is moved to what like recordings would give: as if the earlier "
+            "recording had been made as the later ones were. What counts as equipment is "
+            f"{listed(drift.equipment.adjusted_for)}. To choose other columns, give --adjust-for."
         )
     return [
         f"{drift.trials} genuine trials span sessions; {drift.same_session_trials} lie within one; "

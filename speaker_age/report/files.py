@@ -80,9 +80,7 @@ def _page(report: Report, plots: Mapping[str, Plot], files: Sequence[str]) -> st
         plots={name: b64encode(plot.svg).decode() for name, plot in plots.items()},
         files=files,
         version=__version__,
-        equipment=quality_text.account(
-            report.results.plan.settings.equipment, report.results.plan.settings.differences
-        ),
+        equipment=quality_text.account(report.results.equipment),
         tables=tables,
         findings=findings,
         text=text,
@@ -118,7 +116,7 @@ def _results_as_json(results: Results) -> dict[str, Any]:
         },
     }
     if plan.settings.equipment:
-        found["equipment"] = plan.settings.differences
+        found["equipment"] = results.equipment.differences
     if results.drift or results.drift_left_out:
         found |= {"drift": results.drift, "drift_left_out": results.drift_left_out}
     return found | as_json(results.method) | {"findings": findings.findings(results)}

@@ -30,7 +30,7 @@ DOUBTS = {
 
 def findings(results: Results) -> list[str]:
     """How much the years cost, what helped, and what is not established. Flawed systems support no claim."""
-    writer, equipment = _Findings(results), quality_text.finding(results.plan.settings.differences)
+    writer, equipment = _Findings(results), quality_text.finding(results.equipment)
     return writer.years() + equipment + writer.error_rate() + writer.gains() + writer.compensations()
 
 
@@ -59,13 +59,18 @@ class _Findings:
         if (name := self.results.drifting_system) is None:
             return []
         drift = self.results.drift[name]
-        return drift_text.finding(drift, self.named(name)) + self._rejections(name, drift)
+        warned_of = {found.reason for found in (*self.results.odd_scores.get(name, ()), *self.results.odd_times)}
+        outliers = [str(found) for found in drift.outliers if found.reason not in warned_of]
+        return drift_text.finding(drift, self.named(name)) + outliers + self._rejections(name, drift)
 
     def _rejections(self, name: str, drift: Drift) -> list[str]:
-        """In the first and the last band whose rate is known well enough."""
+        """In the first and the last band that is surely across sessions, and whose rate is known well enough."""
         summary = self.results.systems[name]
         rates = {band: errors.frr for band, errors in summary.split_by("lapse").items()}
-        if len(quoted := [band for band, rate in rates.items() if rate.high - rate.low < WIDEST_QUOTED]) < 2:
+        quoted = [
+            band for band, rate in rates.items() if rate.high - rate.low < WIDEST_QUOTED and band in drift.by_lapse
+        ]
+        if len(quoted) < 2:
             return []
         ends = quoted[0], quoted[-1]
         observed = ", and ".join(f"{format_figure(rates[band], 1)}% at {band} years" for band in ends)
@@ -78,7 +83,9 @@ class _Findings:
             like = [own.like_frr for band, own in drift.by_lapse.items() if band in ends and own.like_frr.interval]
             if len(like) == len(ends):
                 first, last = (format_figure(rate, 1) for rate in like)
-                line += f" Between like recordings they would be {first}% and {last}%."
+                line += (
+                    f" Had the earlier recordings been made as the later ones were, they would be {first}% and {last}%."
+                )
         return [line]
 
     def error_rate(self) -> list[str]:
@@ -99,6 +106,9 @@ class _Findings:
         gains, lines = self.results.claims.gains, []
         for effect, sentence in EFFECTS.items():
             pairs = [pair for pair, found in gains.items() if found.effect is effect]
+            # A control that does as its compensation does is no news. The table has it.
+            controls = {(self.results.plan.compensations.get(name), other) for name, other in pairs}
+            pairs = [pair for pair in pairs if pair not in controls]
             for other in dict.fromkeys(other for _, other in pairs):
                 own = {name: gains[name, other] for name, against in pairs if against == other}
                 first, baseline = next(iter(own.values())), self.named(other)
@@ -130,7 +140,8 @@ def warnings(results: Results) -> list[str]:
     found = [f"! {note}" for name, summary in results.systems.items() for note in text.flaw_notes(summary.flaws, name)]
     found += text.odd_time_notes(results.odd_times)
     found += [
-        f"{name}: {text.outlier_words(own)} Such a score counts as the nearest of the others, and is not drawn."
+        f"{name}: {text.outlier_words(own)} In error rates such a score counts as the nearest of the others. "
+        "The drift and the plots leave it out."
         for name, outliers in results.odd_scores.items()
         for own in outliers
     ]

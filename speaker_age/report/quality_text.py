@@ -1,13 +1,13 @@
 """A plain account of how the recordings differ, and whether that changes with the years."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from speaker_age.metrics.quality_differences import Cut, Difference
+from speaker_age.metrics.quality_differences import Account, Cut, Difference
 from speaker_age.report.table import printable
 
 NARROWBAND = 4500  # Hz: the telephone band, with room for the error of the measure
 MEASURES = {  # what the poorer recordings are like, what the measure is called, and its unit
-    "speech_seconds": ("are shorter", "length of speech", " s"),
+    "speech_seconds": ("hold less audible speech", "length of speech", " s"),
     "snr": ("are noisier", "signal-to-noise ratio", " dB"),
     "bandwidth": ("lack higher frequencies", "bandwidth", " Hz"),
     "reverberation": ("are more reverberant", "reverberation time", " s"),
@@ -22,20 +22,22 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(MEASURES[name][1] if name in MEASURES else printable(name) for name in names)
 
 
-def account(equipment: Sequence[str], differences: Sequence[Difference]) -> list[str]:
+def account(equipment: Account) -> list[str]:
     """Those that change with the years come first, since only they can pass for ageing."""
-    changing = [found for found in differences if found.changes_with_years]
-    steady = [found for found in differences if not found.changes_with_years]
-    lines = [f"{_group(found)} {_years(found)}" for found in changing + steady]
-    if alike := [name for name in equipment if name not in {found.name for found in differences}]:
+    ordered = sorted(equipment.differences, key=lambda found: not found.changes_with_years)
+    lines = [f"{_group(found)} {_years(found)}" for found in ordered]
+    ungrouped = [name for name in equipment.names if name not in {found.name for found in ordered}]
+    if slight := [name for name in ungrouped if name in equipment.changed]:
+        lines.append(f"There is a slight change with the years in {listed(slight)}, which can pass for ageing.")
+    if alike := [name for name in ungrouped if name not in slight]:
         lines.append(f"No group of recordings stands apart in {listed(alike)}.")
     return lines
 
 
-def finding(differences: Sequence[Difference]) -> list[str]:
+def finding(equipment: Account) -> list[str]:
     """The three that change most. The account has them all."""
-    changing = [found for found in differences if found.changes_with_years]
-    changing.sort(key=lambda found: -abs((found.earlier or 0) - (found.later or 0)))
+    changing = [found for found in equipment.differences if found.changes_with_years]
+    changing.sort(key=lambda found: equipment.changed.index(found.name))
     return [f"{_group(found)} {_years(found)}" for found in changing[:3]]
 
 
@@ -56,4 +58,4 @@ def _years(found: Difference) -> str:
     shares = f"{found.earlier:.0f}% of people's earlier recordings, and {found.later:.0f}% of their later ones"
     if found.changes_with_years:
         return f"They are {shares}, so the equipment changes with the years and can pass for ageing."
-    return f"They are {shares}: no change with the years is established."
+    return f"They are {shares}: no marked change with the years is established."

@@ -7,6 +7,7 @@ from speaker_age.metrics.conditions import ALL, QUALITY, SAME_SESSION, Condition
 from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.evaluation import DECIDED, PERCENT, Settings
 from speaker_age.metrics.figures import Figure
+from speaker_age.metrics.quality_differences import Account
 from speaker_age.metrics.screening import Outliers
 from speaker_age.metrics.summary import Comparison, Method, Summary
 from speaker_age.report import text
@@ -43,6 +44,7 @@ class Results:
     method: Method
     odd_scores: Mapping[str, Sequence[Outliers]]  # by system
     odd_times: Sequence[Outliers]
+    equipment: Account
     claims: Claims = field(default_factory=Claims)
 
     @property
@@ -132,7 +134,8 @@ def comparisons_table(results: Results) -> Table:
     pairs = results.comparisons.items()
     rows = ((f"{name} against {other}", found.conditions[ALL]) for (name, other), found in pairs)
     return text.comparison_table(
-        rows, "The first system minus, and over, the second. Each HTER is at its system's own threshold"
+        rows,
+        "The first system's rate minus the second's, and divided by it. Each HTER is at its system's own threshold",
     )
 
 

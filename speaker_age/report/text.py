@@ -9,6 +9,7 @@ from speaker_age.metrics.equal_far import AtEqualFar
 from speaker_age.metrics.evaluation import FIGURES, PERCENT, Settings
 from speaker_age.metrics.figures import Contrast, as_json
 from speaker_age.metrics.intervals import FEWEST_TRIALS
+from speaker_age.metrics.quality_differences import Account
 from speaker_age.metrics.screening import Outliers
 from speaker_age.metrics.summary import Comparison, Errors, Method, Summary
 from speaker_age.protocol.flaws import Flaw
@@ -142,7 +143,9 @@ def outlier_words(found: Outliers) -> str:
 
 
 def odd_time_notes(outliers: Iterable[Outliers]) -> list[str]:
-    return [f"{outlier_words(found)} Such a trial is in no band of lapse or age." for found in outliers]
+    return [
+        f"{outlier_words(found)} Such a trial is in no band of lapse or age, and in no drift." for found in outliers
+    ]
 
 
 def flaw_notes(flaws: Iterable[Flaw], name: str) -> list[str]:
@@ -173,6 +176,7 @@ class Evaluated:
     labels_are_implied: bool  # utt2spk, and not the trial list, said which trials are targets
     rival: Rival | None
     settings: Settings
+    equipment: Account
     odd_scores: Sequence[Outliers]
     odd_times: Sequence[Outliers]
 
@@ -181,7 +185,7 @@ class Evaluated:
 def _evaluated_as_json(result: Evaluated) -> dict[str, Any]:
     found = as_json(result.summary) | as_json(result.method) | {"origin": result.origin}
     if result.settings.equipment:
-        found["equipment"] = as_json(result.settings.differences)
+        found["equipment"] = as_json(result.equipment.differences)
     if outliers := [*result.odd_scores, *result.odd_times]:
         found["outliers"] = as_json(outliers)
     if result.labels_are_implied:
@@ -204,7 +208,7 @@ def as_text(result: Evaluated) -> str:
     ]
     if result.settings.by_covariates:
         notes.append("The rows of --by go by the value in the test recording.")
-    notes += account(result.settings.equipment, result.settings.differences)
+    notes += account(result.equipment)
     if result.labels_are_implied:
         notes.append(
             "The trials have no labels, so utt2spk says which are targets. In a log that is every attempt: FRR is "

@@ -95,6 +95,15 @@ def test_worse_old_recordings_do_not_pass_for_ageing(shape):
         assert drift["by_lapse"]["20-30"]["like_frr"] < 10 < drift["by_lapse"]["20-30"]["frr"]
 
 
+@pytest.mark.parametrize("spread", [0, 1])
+def test_someone_whom_the_equipment_harms_more_is_not_said_to_drift_faster(spread):
+    archive = Archive("step")
+    harm, rate = np.random.default_rng(1).normal(size=(2, 30))[:, archive.first // 6]
+    is_unlike = archive.badness[archive.first] != archive.badness[archive.second]
+    archive.scores += 3 * HARM_SPREAD * harm * is_unlike + spread * rate * archive.lapse / 10
+    assert archive.measure(snr=archive.snr)["speaker_rates"]["differ"] == bool(spread)
+
+
 @pytest.mark.parametrize("shape", ["none", "step", "scattered"])
 def test_real_ageing_is_kept_and_the_parts_add_up(shape):
     archive = Archive(shape, -0.6)

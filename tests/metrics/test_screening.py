@@ -6,7 +6,7 @@ from drifting import THRESHOLD, drifting, only, with_values
 
 from speaker_age import api
 from speaker_age.metrics.screening import impossible_scores
-from speaker_age.report.drift_text import as_text, finding
+from speaker_age.report.drift_text import as_text, footnotes
 
 FINDINGS = ("per_decade", "nontarget_deviation", "operating_point", "by_lapse", "curve", "re_enrol", "intervals")
 
@@ -46,7 +46,7 @@ def test_a_mistyped_time_is_named_and_moves_nothing(all_pairs, years, speakers):
     found, without = spoilt.measure(), only(study, kept).measure()
     assert [found[name] for name in FINDINGS] == [without[name] for name in FINDINGS]
     (outliers,) = spoilt.drift().outliers
-    assert outliers.names[0].startswith("s0000 at ") and str(outliers) in finding(spoilt.drift(), "a")
+    assert outliers.names[0].startswith("s0000 at ") and str(outliers) in footnotes(spoilt.drift())
     assert "s0000" not in str(outliers.without_names())
 
 

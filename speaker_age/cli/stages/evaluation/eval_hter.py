@@ -161,7 +161,15 @@ def command(
         gain = at_equal_far(*evaluations) if compared_at else None
         rival = text.Rival(str(other_path), summarise(evaluations[1]), compare(*evaluations), gain)
     result = text.Evaluated(
-        summary, Method.of(evaluator), origin, labels_are_implied, rival, settings, odd_scores, evaluator.odd_times
+        summary,
+        Method.of(evaluator),
+        origin,
+        labels_are_implied,
+        rival,
+        settings,
+        evaluator.equipment,
+        odd_scores,
+        evaluator.odd_times,
     )
     click.echo(json_text(result) if as_json else text.as_text(result))
     log.info("evaluated %d target and %d nontarget trials", summary.overall.targets, summary.overall.nontargets)

@@ -27,7 +27,7 @@ A system has one operating point in the findings, the tables and the plots, its 
 systems the same one. --by and --quality split the errors as in eval-hter.
 
 Only systems of one list can be compared. The --chance-control is flagged if, for a gender or for all, its HTER's
-interval lies under 50%; with --far, or without a threshold, if its AUC's interval lies above 0.5.
+interval lies under 50%; with --far, or without a threshold, if its AUC is over 0.55, and surely over 0.5.
 With too few speakers for an interval, an HTER of 25% or less gets a warning. DATA's origin, such as "synthetic
 voices", appears in every file.
 """
