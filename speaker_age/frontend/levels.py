@@ -5,10 +5,10 @@ Each function takes the energies of frames: the variances of their samples.
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats
+from speaker_age.arrays import Bools, Floats, Ints
 
 SILENCE_DB = 120  # below the sound: all that a resampler or a codec leaves in digital silence
-DITHER_DB = 70  # below the speech: what an editor adds to digital silence when it turns a quiet recording up
+DITHER_SHARE = 1e-7  # 70 dB below the speech: what an editor adds to digital silence when it turns a recording up
 GAP_SECONDS = 0.1  # a file's gaps are filled with silence from this length on (io/audio/timeline.py)
 LEVEL_QUANTILE = 0.9  # lies in the vowels, and no click or short bang can set it
 # Neural models take speech as if it had this level, -20 dBFS. It is about the median of real corpora, and so moves
@@ -30,10 +30,14 @@ def is_click(energies: Floats) -> Bools:
     return energies > 10 ** (CLICK_DB / 10) * others.max(initial=0)
 
 
-def is_dither(energies: Floats, is_speech: Bools) -> Bools:
-    """[T]: the frames that stand for digital silence. Only speech sets the scale, as a loud tone would hide a pause."""
-    level = speech_level(energies[is_speech]) if is_speech.any() else 0
-    return (energies > 0) & (energies < 10 ** (-DITHER_DB / 10) * level)
+def without_dither(energies: Floats, level: float) -> Floats:
+    """[T], with 0 for the frames that lie so far below the speech's `level` that they stand for digital silence."""
+    return energies * (energies >= DITHER_SHARE * level)
+
+
+def runs_of(marked: Bools) -> Ints:
+    """[runs, 2]: the start and the stop of each stretch of marked frames."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
 def outside_gaps(energies: Floats, length: int, step: int, rate: int) -> Bools:
@@ -45,7 +49,7 @@ def outside_gaps(energies: Floats, length: int, step: int, rate: int) -> Bools:
     if not len(energies) or energies.min() >= share * energies.max():
         return is_outside
     is_silent = energies <= share * speech_level(energies[energies > 0])
-    runs = np.flatnonzero(np.diff(is_silent, prepend=False, append=False)).reshape(-1, 2)
+    runs = runs_of(is_silent)
     for start, stop in runs[(runs[:, 1] - runs[:, 0] + 1) * step + length > GAP_SECONDS * rate]:
         is_outside[start:stop] = False
     return is_outside

@@ -16,7 +16,7 @@ from speaker_age.arrays import Bools, Floats
 from speaker_age.compiled import kernel
 from speaker_age.errors import DataError, NoSpeech
 from speaker_age.frontend import vad
-from speaker_age.frontend.levels import is_dither, outside_gaps
+from speaker_age.frontend.levels import DITHER_SHARE, outside_gaps, runs_of, speech_level, without_dither
 from speaker_age.frontend.spectral_lines import hop_length
 from speaker_age.frontend.voicing import OTHER, STEADY, TONAL, VOICED, classify_slices, name_sound
 
@@ -25,6 +25,7 @@ REACH_SECONDS = 0.9  # speech lies this near a voiced frame
 UNVOICED_SECONDS = 1.2  # and never sounds for longer without one
 PAUSE_SECONDS = 0.05  # to each side of the quietest point between a voice and another sound
 BRIEF_SECONDS = 2.0  # a lone bark may pass for less speech, so less must also be heard with its silence around it
+LEVEL_MISMATCH = 10.0  # in power: between the speech's level and the whole's, for a second pass
 PEAK_QUANTILE = 0.96  # of the voiced frames: about the energy VAD's peak, in clean speech
 PEAK_OVER_QUARTILE = 8.0  # at most, in power: a loud noise may have a few frames that pass for voiced
 STEADY_ABOVE_NOISE = 30.0  # in power: a steady sound above this is not the voice's own background
@@ -50,9 +51,14 @@ def speech_mask(
     samples = np.ascontiguousarray(samples, np.float32)
     if energies is None:
         energies = vad.frame_energies(samples, length, step)
-    mask = _detect_outside_gaps(samples, energies, rate, length, step, range_db)
-    if (dither := is_dither(energies, mask)).any():
-        return _detect_outside_gaps(samples, energies * ~dither, rate, length, step, range_db)
+    if not len(energies) or energies.min() > DITHER_SHARE * energies.max():  # no gap and no dither, as in most
+        return _detect(samples, energies, rate, length, step, range_db)
+    # Dither is judged by the level of the speech, which is nearly always the whole's, unless a tone is louder.
+    level = speech_level(energies)
+    mask = _detect_outside_gaps(samples, without_dither(energies, level), rate, length, step, range_db)
+    found = speech_level(energies[mask]) if mask.any() else level
+    if not level / LEVEL_MISMATCH <= found <= level * LEVEL_MISMATCH:
+        return _detect_outside_gaps(samples, without_dither(energies, found), rate, length, step, range_db)
     return mask
 
 
@@ -62,8 +68,8 @@ def _detect_outside_gaps(
     is_sound = outside_gaps(energies, length, step, rate)
     if is_sound.all():
         return _detect(samples, energies, rate, length, step, range_db)
-    steps, rest = np.split(samples, [len(energies) * step])
-    joined = np.concatenate([steps.reshape(-1, step)[is_sound].ravel(), rest])
+    pieces = [samples[start * step : stop * step] for start, stop in runs_of(is_sound).tolist()]
+    joined = np.concatenate([*pieces, samples[len(energies) * step :]])
     mask = np.zeros(len(energies), bool)
     mask[is_sound] = _detect(joined, energies[is_sound], rate, length, step, range_db)
     if mask.sum() * step < BRIEF_SECONDS * rate:
