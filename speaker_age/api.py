@@ -38,7 +38,7 @@ from speaker_age.io.corpus.cases import read_case
 from speaker_age.io.digests import digest_of
 from speaker_age.io.kinds.systems import read_system
 from speaker_age.io.neural_models import DEFAULT_MODEL, locate_model, read_extractor
-from speaker_age.limits import MAX_AGE, MAX_COMPONENTS, MAX_RANK, MAX_SAMPLE_RATE
+from speaker_age.limits import LOWEST_RATE, MAX_AGE, MAX_COMPONENTS, MAX_RANK, MAX_SAMPLE_RATE
 from speaker_age.metrics import drift as _drift
 from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.metrics.figures import as_json
@@ -65,7 +65,7 @@ from speaker_age.report.case_findings import Refused
 from speaker_age.report.case_report import Comparison, compare
 from speaker_age.systems.casework.case import SIDES, Case, CaseRecording
 from speaker_age.systems.extractors import IvectorExtractor
-from speaker_age.systems.neural import LOWEST_RATE, PRECISIONS, Begun
+from speaker_age.systems.neural import PRECISIONS, Begun
 from speaker_age.systems.tracking.template import Template
 from speaker_age.systems.trial_scoring import TrialScorer
 from speaker_age.systems.vector_space import Extracted, TrainedBackend, VectorSpace

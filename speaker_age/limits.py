@@ -1,4 +1,4 @@
-"""The largest inputs accepted. docs/inputs.md lists them for users."""
+"""The limits on inputs. docs/inputs.md lists them for users."""
 
 MAX_RECORDING_HOURS = 12
 MAX_TABLE_BYTES = 4 << 30
@@ -12,6 +12,7 @@ MAX_MODEL_BYTES = 2 << 30  # of an ONNX file: protobuf's own limit
 MAX_RANK = 1000
 MAX_AGE = 120
 MAX_SAMPLE_RATE = 768_000
+LOWEST_RATE = 8000  # of audio for a neural model or for the measures of quality
 MAX_PIPE_BYTES = 4 << 30  # what a command in wav.scp may write
 MAX_MANIFEST_ROWS = 5_000_000
 MAX_JSON_KEYS = 1000  # distinct ones, in a manifest of JSON lines

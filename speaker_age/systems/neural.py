@@ -11,13 +11,12 @@ from speaker_age.arrays import Floats
 from speaker_age.errors import DataError, NoSpeech
 from speaker_age.frontend.neural import BANDS, NeuralFrontEnd
 from speaker_age.frontend.samples import TimedFrames, at_rate
-from speaker_age.limits import LARGEST_VALUE, MAX_EMBEDDING_DIM
+from speaker_age.limits import LARGEST_VALUE, LOWEST_RATE, MAX_EMBEDDING_DIM
 from speaker_age.models.network import LEAST_BFLOAT16_FRAMES, Network
 from speaker_age.parallel import thread_map
 from speaker_age.systems.casework.profiles import Profile, Profiling, embedding_profile
 from speaker_age.systems.extractors import TalkerLimits
 
-LOWEST_RATE = 8000
 LEAST_SECONDS = 0.25  # a network's pooling needs several frames
 PIECE_SECONDS = 60  # the most speech that the network sees at once
 STRETCH_SECONDS = 300  # the most audio in which speech is sought at once

@@ -25,8 +25,9 @@ from speaker_age.io.corpus.datadir import Utterance
 from speaker_age.io.digests import digest_of
 from speaker_age.io.kinds.embeddings import Embedded, put_embedded
 from speaker_age.io.neural_models import locate_model, read_extractor
+from speaker_age.limits import LOWEST_RATE
 from speaker_age.parallel import thread_map
-from speaker_age.systems.neural import LOWEST_RATE, PRECISIONS, Begun
+from speaker_age.systems.neural import PRECISIONS, Begun
 
 Heard = tuple[Utterance, int, float]  # with its lowest sample rate and its bandwidth
 

@@ -19,8 +19,8 @@ from speaker_age.io.audio.spans import Measurements
 from speaker_age.io.audio.utterances import stream_groups
 from speaker_age.io.corpus.datadir import Utterance
 from speaker_age.io.kinds.quality import put_measured
+from speaker_age.limits import LOWEST_RATE
 from speaker_age.parallel import thread_map
-from speaker_age.systems.neural import LOWEST_RATE
 
 quality_option = path_option(
     "--quality", "QUALITY", "Also write the archive that measure-quality would, without decoding the audio again."
