@@ -98,7 +98,8 @@ def _rejections(drift: Drift, found: ReEnrolment, curve: PredictedRejections, ad
     if found.passed is Passed.NOT_REACHED:
         line = f"False rejections stay under {limit} for {drift.supported_lapse:.1f} years"
         if found.years.interval and (earliest := found.years.interval[0]) is not None:
-            line += f", though their interval passes it after {earliest:.1f} years"
+            when = f"after {earliest:.1f} years" if earliest else "at any lapse"
+            line += f", though the prediction's interval allows more {when}"
         return f"{line}. The data says nothing of longer lapses."
     if advise:
         return f"Enrol again after {years} years, when false rejections pass {limit}."

@@ -15,7 +15,7 @@ RATES = "at {far:g}% false accepts, {baseline} rejects {frr:.1f}% of genuine att
 EFFECTS = {
     Effect.GAIN: f"What helps: {RATES}",
     Effect.LOSS: f"What hurts: {RATES}",
-    Effect.SAME: "What changes nothing here: but for scale, the scores of {baseline} are also those of {systems}.",
+    Effect.SAME: "What changes nothing here: {baseline} puts the trials in the same order as {systems}.",
     Effect.NOT_ESTABLISHED: "Not established: any gain over {baseline} at {far:g}% false accepts, for {systems}.",
 }
 DOUBTS = {

@@ -8,6 +8,7 @@ import pytest
 from ageing_scores import make_study, save
 from drifting import drifting
 
+from speaker_age.metrics.conditions import ALL
 from speaker_age.metrics.equal_far import AtEqualFar, Effect, allowing_for_many, at_equal_far
 from speaker_age.metrics.evaluation import Evaluator, Settings
 from speaker_age.metrics.figures import Figure
@@ -125,6 +126,21 @@ def test_ageing_is_credited_only_where_all_of_it_is_shown(per_decade, equipment,
     assert results.claims.compensations["ea"].doubt is doubt
     assert descriptions(results)["ea"].startswith("channel compensation" if doubt else "ageing compensation")
     assert ("ageing compensation" in as_text(results)) == (doubt is None)
+
+
+@pytest.mark.parametrize("gain", [0, 1.5])
+def test_a_control_is_among_the_gains_only_if_its_compensation_is_not(study, gain):
+    systems = {"plain": study.scores, "ea": changed(study, gain, 0.1), "channel": changed(study, 1.5, 0.1, seed=2)}
+    results = results_of(study, systems, baseline="plain", compensations={"ea": "channel"})
+    (helps,) = (line for line in findings(results) if line.startswith("What helps"))
+    assert ("channel rejects" in helps) == (not gain)
+
+
+def test_a_control_that_is_surely_but_barely_over_chance_is_not_warned_of(study):
+    summary = results_of(study, {"plain": study.scores}).first
+    for auc, beats in ((0.52, False), (0.6, True)):
+        errors = replace(summary.overall, auc=Figure(auc, (0.51, 0.7)))
+        assert replace(summary, conditions={ALL: errors}).beats_chance(ALL) == beats
 
 
 def test_a_flawed_control_credits_nothing(study):

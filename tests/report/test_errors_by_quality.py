@@ -82,6 +82,16 @@ def test_an_anonymised_report_prints_no_value_of_a_column(run, spoilt, tmp_path,
         assert ("Annabel" in printed + written) == (folder == "named") and ("group 2" in printed) == (folder == "coded")
 
 
+def test_the_account_and_the_drift_name_the_same_change(run, spoilt, tmp_path):
+    study, words, path, *_ = spoilt
+    run("report", *words, f"--system=a={path}", study.key, tmp_path)
+    results = json.loads((tmp_path / "results.json").read_text())
+    named = [found["name"] for found in results["equipment"] if found["changes_with_years"]]
+    assert "bandwidth" in named and "snr" not in named
+    assert set(named) == set(results["drift"]["a"]["equipment"]["changed"])
+    assert "this plot includes that change" in (tmp_path / "report.html").read_text()
+
+
 def account_of(speakers, years, columns):
     """On every pair of a person's recordings, and one impostor's trial."""
     data = DataDir(utt2spk=speakers, path=Path("data"), utt2date=years, covariates=columns)

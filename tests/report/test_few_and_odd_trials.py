@@ -50,7 +50,7 @@ def test_one_impossible_trial_is_named_and_harmless(clean, is_target, score, lap
     report = report_of(
         replace(study, scores=replace(study.scores, values=values), facts=replace(study.facts, lapse=lapses))
     )
-    for ours, theirs in zip([line for line in findings(report.results) if "s0000" not in line], expected, strict=True):
+    for ours, theirs in zip(findings(report.results), expected, strict=True):
         number = r"\d+\.?\d*"
         assert re.sub(number, "", ours) == re.sub(number, "", theirs)
         figures = (np.array(re.findall(number, line), float) for line in (ours, theirs))

@@ -41,7 +41,7 @@ def test_only_what_an_interval_supports_is_claimed():
     assert re.fullmatch(r"What helps: at 1% false accepts, plain rejects .*%.*, while better rejects .*%\.", helps)
     assert hurts.startswith("What hurts") and "worse" in hurts
     assert unknown == "Not established: any gain over plain at 1% false accepts, for alike."
-    assert same == "What changes nothing here: but for scale, the scores of plain are also those of copy."
+    assert same == "What changes nothing here: plain puts the trials in the same order as copy."
 
 
 @pytest.mark.parametrize(("speakers", "said"), [(40, "no drift with the years is established"), (3, "too few people")])
