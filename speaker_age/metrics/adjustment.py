@@ -10,14 +10,16 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from speaker_age.arrays import Floats
+from speaker_age.arrays import Floats, Ints
 from speaker_age.metrics.equipment_terms import Covariates, EquipmentTerms, pair_terms
-from speaker_age.metrics.slopes import Estimate, Lines
+from speaker_age.metrics.slopes import Estimate, Lines, visit_numbers
 
 LEAST_GAIN = 4.0  # the F statistic for which a term is taken in
 LEAST_FREE = 0.1  # of the lapses' variance; if the equipment leaves less unpredicted, the two are inseparable
 MISFIT = 0.01  # the share of the equipment's effect that the terms' shapes may miss
 HARM_SPREAD = 0.3  # the deviation among people of the equipment's effect, as a share of that effect
+VISIT_VARIANCE = 0.25  # of a visit's effect on its trials' scores, as a share of the variance of a trial's own noise
+FREE_LEVEL = 1e3  # the deviation of speakers' levels, in that of the noise: so large that they are fitted freely
 MOST_STRETCH = 1.25  # of the slope, towards like recordings: that rests on a model, and stretches the error too
 MOST_IMPOSTORS, IMPOSTORS_A_TERM = 20_000, 10  # trials in their regression, at most and at least
 LAPSE, SCORE, FIRST_TERM = range(3)  # the rows of the regression's table
@@ -71,8 +73,10 @@ def adjust(
     # leave once more, if they were added to the measures again.
     missed = _slope(products) - _slope(products + len(scores) * np.diag([0, 0, *(2 * term.error**2 for term in terms)]))
 
-    table = _weighted(lines, table, _weights(products))
-    products = table @ table.T
+    # Where the equipment is steady, the trials keep the weights that they have in the unadjusted slope.
+    visit_variance = VISIT_VARIANCE if changed and terms else 0
+    weighted = _weighted(lines, table, visit_numbers(lines.speaker, times), visit_variance)
+    products = table @ weighted.T
     for term, weight in zip(terms, _weights(products), strict=True):
         shift += weight * (term.alike - term.values)
     misfit = MISFIT * (1 - free) / free * abs(lines.common_slope(shift).value)
@@ -83,7 +87,7 @@ def adjust(
         stretch = float(np.clip((np.mean(scores + shift) - impostors.like_mean) / lead, 1, MOST_STRETCH))
     shift += (stretch * _slope(products) - lines.common_slope(scores + shift).value) * lines.centred
     plain = lines.common_slope(scores + shift)
-    influence = stretch * _jackknife(lines, table, products) if terms else plain.influence
+    influence = stretch * _jackknife(lines, table, weighted) if terms else plain.influence
     bias = stretch * (misfit + max(-missed, 0)), stretch * (misfit + max(missed, 0))
     return Adjustment(shift, Estimate(0, influence - plain.influence, plain.weights, bias), changed)
 
@@ -93,13 +97,28 @@ def _weights(products: Floats) -> Floats:
     return np.linalg.solve(products[TERMS, TERMS], products[TERMS, SCORE] - _slope(products) * products[TERMS, LAPSE])
 
 
-def _weighted(lines: Lines, table: Floats, weights: Floats) -> Floats:
-    """For generalised least squares, where the same equipment harms some people's scores more than others'."""
-    effect = weights @ table[TERMS]
-    noise = np.var(table[SCORE] - effect - lines.common_slope(table[SCORE] - effect).value * table[LAPSE])
-    size = np.maximum(lines.sums(effect**2), 1e-100)
-    discount = (1 - np.sqrt(noise / (noise + HARM_SPREAD**2 * size))) / size
-    return np.array([row - effect * (discount * lines.sums(effect * row))[lines.speaker] for row in table])
+def _weighted(lines: Lines, table: Floats, visits: Ints, visit_variance: float) -> Floats:
+    """The table times the inverse of the trials' covariance, for generalised least squares.
+
+    Trials share the luck of their visits, `visits[2, N]`, and the same equipment harms some people more than others.
+    So the covariance is in proportion to I + UU', where U has a column for each such effect; Woodbury's identity
+    inverts it.
+    """
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    effect = _weights(table @ table.T) @ table[TERMS]
+    residuals = table[SCORE] - effect - lines.common_slope(table[SCORE] - effect).value * table[LAPSE]
+    noise = np.sqrt(residuals.var() / (1 + 2 * visit_variance)) + 1e-6 * effect.std() + 1e-100
+    trials = np.arange(len(effect))
+
+    def columns(place: Ints, size: Floats | float) -> "sparse.csc_array":
+        return sparse.csc_array((size * np.ones(place.size), (np.resize(trials, place.size), place.ravel())))
+
+    harms, levels = columns(lines.speaker, HARM_SPREAD * effect / noise), columns(lines.speaker, FREE_LEVEL)
+    effects = sparse.hstack([columns(visits, visit_variance**0.5), harms, levels], format="csc")
+    inner = sparse.eye_array(effects.shape[1]) + effects.T @ effects
+    return table - (effects @ splu(inner.tocsc()).solve(effects.T @ table.T)).T
 
 
 def _net_of_terms(products: Floats) -> Floats:
@@ -114,11 +133,12 @@ def _slope(products: Floats) -> Floats:
     return net[..., LAPSE, SCORE] / net[..., LAPSE, LAPSE]
 
 
-def _jackknife(lines: Lines, table: Floats, products: Floats) -> Floats:
+def _jackknife(lines: Lines, table: Floats, weighted: Floats) -> Floats:
     """[S]: how far the slope moves without each speaker, which also counts their pull on the terms' weights."""
     own = np.empty((lines.speakers, len(table), len(table)))
     for first, second in combinations_with_replacement(range(len(table)), 2):
-        own[:, first, second] = own[:, second, first] = lines.sums(table[first] * table[second])
+        own[:, first, second] = own[:, second, first] = lines.sums(table[first] * weighted[second])
+    products = own.sum(axis=0)
     ridge = 1e-9 * np.diag(products.diagonal())  # a term may rest on one speaker
     speakers = np.count_nonzero(lines.spread)
     return (_slope(products + ridge) - _slope(products + ridge - own)) * np.sqrt(1 - 1 / speakers)

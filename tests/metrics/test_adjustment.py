@@ -9,7 +9,7 @@ from speaker_age import api
 from speaker_age.errors import DataError
 from speaker_age.io.archive.header import Header
 from speaker_age.io.archive.writing import write_archive
-from speaker_age.metrics.adjustment import HARM_SPREAD, adjust
+from speaker_age.metrics.adjustment import HARM_SPREAD, VISIT_VARIANCE, adjust
 from speaker_age.metrics.slopes import Lines
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
 from speaker_age.protocol.equipment import equipment_names
@@ -69,7 +69,9 @@ def test_with_one_category_the_slope_and_its_error_are_those_of_generalised_leas
     ordinary = np.linalg.lstsq(design, scores)[0]
     own_effects = HARM_SPREAD * people * (design[:, 1:3] @ ordinary[1:3])[:, None]
     own_effects -= people * own_effects.sum(axis=0) / people.sum(axis=0)
-    covariance = np.var(scores - design @ ordinary) * np.eye(len(scores)) + own_effects @ own_effects.T
+    visits = np.eye(180)[archive.first] + np.eye(180)[archive.second]
+    noise = np.var(scores - design @ ordinary) / (1 + 2 * VISIT_VARIANCE)
+    covariance = noise * (np.eye(len(scores)) + VISIT_VARIANCE * visits @ visits.T) + own_effects @ own_effects.T
     whitening = np.linalg.inv(np.linalg.cholesky(covariance))
 
     def slope(kept):

@@ -38,7 +38,9 @@ def test_only_what_an_interval_supports_is_claimed():
     assert rate.startswith("The equal error rate of plain is") and "plain (as it came)" in years[0]
     first, last = map(float, re.findall(r" ([\d.]+) \[", years[-1]))
     assert first < last
-    assert re.fullmatch(r"What helps: at 1% false accepts, plain rejects .*%.*, while better rejects .*%\.", helps)
+    assert re.fullmatch(
+        r"What helps: at 1% false accepts, plain rejects .*%.*, while better rejects .*%\. For this .*", helps
+    )
     assert hurts.startswith("What hurts") and "worse" in hurts
     assert unknown == "Not established: any gain over plain at 1% false accepts, for alike."
     assert same == "What changes nothing here: plain puts the trials in the same order as copy."
