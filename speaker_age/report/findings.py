@@ -13,7 +13,7 @@ WIDEST_QUOTED = 30  # points; a rate with a wider interval says nothing
 SUSPECT_HTER = 25  # of the control, in percent, where no interval can judge it
 RATES = (
     "at {far:g}% false accepts, {baseline} rejects {frr:.1f}% of genuine attempts, while {systems}. "
-    "For this comparison each threshold is moved to give exactly that rate, so the main table's figures can differ."
+    "For this comparison each threshold is moved to give exactly {far:g}%, so the main table's figures can differ."
 )
 EFFECTS = {
     Effect.GAIN: f"What helps: {RATES}",
