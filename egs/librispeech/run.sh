@@ -41,4 +41,4 @@ fi
 # Steps 1 to 7 are those of egs/tcdsa/run.sh.
 run_recipe run_tcdsa.sh --work "$work" --manifest "$work/simulated/manifest.csv" \
   --title "Speaker verification on LibriSpeech readers"
-# HTER %, with simulated ageing, over the five seeds of seeds.sh: gmm-ubm 18.7   ea 11.0   sc-ea-wnorm 2.8   best 1.4
+# HTER %, with simulated ageing, over the five seeds of seeds.sh: gmm-ubm 18.7   ea 11.1   sc-ea-wnorm 2.8   best 1.5

@@ -101,10 +101,16 @@ def _within_the_others(scores: Scores, is_odd: Bools) -> Scores:
 
 
 def _claims(results: Results, evaluations: Mapping[str, Evaluation], evaluators: Mapping[str, Evaluator]) -> Claims:
-    """Systems that share an evaluator share their trials. On other trials than the baseline's, `plan.pairs` stand."""
+    """Systems that share an evaluator share their trials.
+
+    A system on other trials than the baseline's is judged by its first pair in `plan.pairs`, and not by a later one
+    with its control.
+    """
     plan = results.plan
     pairs = pairs_to_compare(evaluators, plan.baseline, [])
-    pairs += [pair for pair in plan.pairs if not plan.baseline or evaluators[pair[0]] is not evaluators[plan.baseline]]
+    for name, other in plan.pairs:
+        if not plan.baseline or all(name not in (judged, plan.baseline) for judged, _ in pairs):
+            pairs.append((name, other))
     drift = results.drift[name] if (name := results.drifting_system) else None
     return judge(
         pairs,

@@ -97,6 +97,7 @@ def test_the_table(first_run, folder):
         assert (figures[name]["targets"], figures[name]["nontargets"]) == (8 * 6, 8 * 4 + 8 * 3 * 6)
     assert all({"male", "female"} < set(system) for system in results["systems"].values())
     assert figures["best"]["eer"] < figures["gmm-ubm"]["eer"] < 40
+    assert [pair["against"] for pair in results["at_equal_far"] if pair["system"] == "best"] == ["gmm-ubm-cal"]
     assert "HTER" in (folder / "work/log/eval-sc-ea-wnorm.log").read_text()
 
 
