@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from speaker_age.arrays import Bools, Floats
+from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.bounding import bounded, count_bounds
 from speaker_age.decision.linear import fit_rule, logistic
 from speaker_age.errors import DataError, log
@@ -51,6 +51,10 @@ class Calibration:
     def unbounded(self, scores: Floats, terms: Terms) -> Floats:
         """Terms are held within the trained ranges, never extrapolated."""
         return _features(scores, terms, self.ranges, self.weights) @ list(self.weights.values()) + self.bias
+
+
+def terms_of(terms: Terms, trials: Bools | Ints) -> Terms:
+    return {name: values[trials] for name, values in terms.items()}
 
 
 def within(values: Floats | float, trained: Sequence[float]) -> Bools:

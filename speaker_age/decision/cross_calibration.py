@@ -8,9 +8,9 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.bounding import bounded
-from speaker_age.decision.calibration import Calibration
+from speaker_age.decision.calibration import Calibration, terms_of
 from speaker_age.decision.cross_validation import Split, TrialSplits, cross_validate, fold_counts, margins_as_scores
-from speaker_age.decision.trial_calibration import CalibrationSettings, terms_of
+from speaker_age.decision.trial_calibration import CalibrationSettings
 from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.scores import DecisionRule, Scores
 from speaker_age.protocol.trials import TrialFacts

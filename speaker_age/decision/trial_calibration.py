@@ -8,7 +8,7 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Ints
 from speaker_age.decision.bounding import elub
-from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration
+from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration, terms_of
 from speaker_age.decision.cross_validation import across_sessions
 from speaker_age.decision.gains import log_losses, worthwhile_gain
 from speaker_age.errors import DataError, examples
@@ -62,10 +62,8 @@ class CalibrationSettings:
         blind = fit_calibration(values, is_target, [{}], self.prior)
         if not self.terms or not facts:
             return blind, blind
-        draws, curves = (
-            [terms_of(terms, train) for terms in draws],
-            [name for name in LAPSE_CURVES if name in self.terms],
-        )
+        draws = [terms_of(terms, train) for terms in draws]
+        curves = [name for name in LAPSE_CURVES if name in self.terms]
         informed = fit_calibration(values, is_target, draws, self.prior, curves, balance=bool(self.covariates))
         if self.select_terms:
             losses = np.mean([log_losses(informed.unbounded(values, terms), is_target) for terms in draws], axis=0)
@@ -140,7 +138,3 @@ def apply_calibrations(
     ratios, lapses = calibration.apply(scores.values, terms, clamp), terms.get("lapse") if years is None else None
     calibrated = Scores(trials, ratios, calibrated=True, lapses=lapses, includes_lapse="lapse" in needed)
     return calibrated.flawed([*scores.flaws, *calibrations.flaws]), speakers
-
-
-def terms_of(terms: Terms, trials: Bools | Ints) -> Terms:
-    return {name: values[trials] for name, values in terms.items()}

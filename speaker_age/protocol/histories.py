@@ -7,6 +7,7 @@ import numpy as np
 
 from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError, examples
+from speaker_age.protocol.cross_age_trials import sorted_trials
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.recordings import Recordings
 from speaker_age.protocol.trials import Trials
@@ -45,8 +46,7 @@ def list_attempts(data: DataDir, trials: Trials, seed: int) -> Trials:
                     labels[trials.models[model], names[impostor]] = False
     if not labels:
         raise DataError("no model's speaker has a later session with a date or an age")
-    pairs = sorted(labels)
-    return Trials.of_pairs(pairs, np.array([labels[pair] for pair in pairs]))
+    return sorted_trials(labels)
 
 
 class _Impostors:

@@ -72,10 +72,8 @@ def assemble(
         if not data.utt2age:
             log.warning("%s: no ages are known, so the pool %s is not drawn", data.path, name)
     odd_times = list(dict.fromkeys(found for own in evaluators.values() for found in own.odd_times))
-    method, equipment = (
-        Method.of(evaluator),
-        evaluators[plan.detail or plan.baseline or next(iter(evaluators))].equipment,
-    )
+    method = Method.of(evaluator)
+    equipment = evaluators[plan.detail or plan.baseline or next(iter(evaluators))].equipment
     results = Results(plan, summaries, comparisons, drifts, drift_left_out, method, odd_scores, odd_times, equipment)
     return Report(
         replace(results, claims=_claims(results, evaluations, evaluators)),

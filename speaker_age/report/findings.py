@@ -94,9 +94,8 @@ class _Findings:
     def error_rate(self) -> list[str]:
         """Of the user's system. The lowest of several rates is no finding: one of them has to be the lowest."""
         results = self.results
-        if (
-            name := next((name for name in (results.plan.baseline, *results.sound) if name in results.sound), None)
-        ) is None:
+        name = next((name for name in (results.plan.baseline, *results.sound) if name in results.sound), None)
+        if name is None:
             return []
         lines = [
             f"The equal error rate of {self.named(name)} is {format_figure(results.systems[name].overall.eer, 1)}%."

@@ -9,7 +9,7 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 from speaker_age.decision.bounding import bounded, elub
-from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration
+from speaker_age.decision.calibration import LAPSE_CURVES, Calibration, fit_calibration, terms_of
 from speaker_age.metrics.validation import Validation, held_out_validation
 from speaker_age.protocol.folds import Folds
 from speaker_age.protocol.side_information import Terms, lend_terms
@@ -91,10 +91,6 @@ def _at_lapse(lapse: float | None) -> Terms:
     return {} if lapse is None else {"lapse": np.array([lapse])}
 
 
-def _of_trials(terms: Terms, rows: Ints) -> Terms:
-    return {name: values[rows] for name, values in terms.items()}
-
-
 class MatchedCalibration:
     """Blind if `lapse` is None. Non-targets take the lapses of targets, so that a lapse tells nothing by itself."""
 
@@ -174,7 +170,7 @@ class MatchedCalibration:
         kept = np.flatnonzero(~np.isin(self._sides, speakers).any(axis=0))
         if len(np.unique(is_target := self.trials.is_target[kept])) < 2:
             return None
-        draws = [_of_trials(terms, kept) for terms in self._draws]
+        draws = [terms_of(terms, kept) for terms in self._draws]
         return fit_calibration(self.trials.scores[kept], is_target, draws, curves=self._curves)
 
     def _held_out_ratios(self) -> tuple[Floats, Bools, list[float] | None]:
@@ -188,7 +184,7 @@ class MatchedCalibration:
         terms, ratios = self._draw_lapses(nearest)[0], np.full(len(nearest), np.nan)
         for rows, held_out in self._folds(VALIDATION_FOLDS).split(*self._sides):
             if fit := self._fit_without(held_out):
-                ratios[rows] = fit.unbounded(trials.scores[rows], _of_trials(terms, rows))
+                ratios[rows] = fit.unbounded(trials.scores[rows], terms_of(terms, rows))
         is_tested = (nearest | ~trials.is_target) & ~np.isnan(ratios)
         return ratios[is_tested], is_tested, lapses
 

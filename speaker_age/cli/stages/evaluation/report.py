@@ -301,8 +301,7 @@ def _settings_of(name: str, archive: Archive) -> ArchiveSettings:
     """Its options as they were used, with where the data allowed less, and who was left out."""
     left_out = archive.strings("skipped") if "skipped" in archive.members() else archive.details.get("left out", [])
     options = archive.header.options | {"least-rank": archive.details.get("least rank")}
-    if (
-        model := Path(options.get("model") or "")
-    ).is_absolute():  # its folders may name the user, and a report is shared
+    model = Path(options.get("model") or "")
+    if model.is_absolute():  # its folders may name the user, and a report is shared
         options["model"] = model.name
     return ArchiveSettings(name, archive.header.stage, options, list(left_out))
