@@ -109,7 +109,7 @@ def _claims(results: Results, evaluations: Mapping[str, Evaluation], evaluators:
     for name, other in plan.pairs:
         if not plan.baseline or all(name not in (judged, plan.baseline) for judged, _ in pairs):
             pairs.append((name, other))
-    drift = results.drift[name] if (name := results.drifting_system) else None
+    drift = results.drift[drifting] if (drifting := results.drifting_system) else None
     return judge(
         pairs,
         plan.compensations,
