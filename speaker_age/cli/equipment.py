@@ -23,12 +23,17 @@ equipment_options = together(
         "--adjust-for",
         type=lambda text: [covariate_name(title, ()) for title in text.split(",") if title.strip()],
         metavar="NAME,...",
-        help="The columns that describe the equipment, or none. The measures of --quality count too, or those of them "
-        "that you name.  [default: columns with names such as medium, microphone or room]",
+        help="The columns that describe the equipment, such as microphone,room. The measures of --quality are used as "
+        "well; name some of them to use only those. The word none turns the adjustment off.  "
+        "[default: columns with names such as medium, microphone or room]",
     ),
 )
 channel_control_options = together(
-    flag("--channel-only", "The control: take the ageing out of the differences, and keep the changes of equipment."),
+    flag(
+        "--channel-only",
+        "Train a control that learns changes of equipment, and no ageing. "
+        "A gain that the control matches is not due to ageing.",
+    ),
     equipment_options,
 )
 

@@ -15,7 +15,7 @@ from speaker_age.protocol.side_information import Terms
 # finite when a small training set has no errors, and fades as the set grows.
 SCORE_DEVIATION, TERM_DEVIATION = 10.0, 2.0
 LAPSE_CURVES = ("lapse-squared", "score-lapse")  # terms that are made from the lapse
-ROUNDING = 1e-4
+ROUNDING = 1e-4  # how far storing as float32 may move a lapse or an age
 
 
 @dataclass(frozen=True)
@@ -117,5 +117,8 @@ def _like_targets(draws: Sequence[Terms], is_target: Bools, penalty: float) -> F
 
 
 def supported_lapses(shortest: float, longest: float) -> list[float]:
-    """Voices are no less alike after less time, so a fit runs on towards 0, for its own length."""
+    """The lapses that a fit may be used for. A fit on 6 to 10 years supports 2 to 10.
+
+    Voices are no less alike after less time, so the trained range is extended towards 0 by its own length.
+    """
     return [max(0.0, 2 * shortest - longest), longest]

@@ -24,7 +24,8 @@ LEAST_RATE = 2000
 REACH_SECONDS = 0.9  # speech lies this near a voiced frame
 UNVOICED_SECONDS = 1.2  # and never sounds for longer without one
 PAUSE_SECONDS = 0.05  # to each side of the quietest point between a voice and another sound
-BRIEF_SECONDS = 2.0  # a lone bark may pass for less speech, so less must also be heard with its silence around it
+# A lone bark may pass for brief speech, so speech shorter than this must also be found with the silence left in.
+BRIEF_SECONDS = 2.0
 LEVEL_MISMATCH = 10.0  # in power: between the speech's level and the whole's, for a second pass
 PEAK_QUANTILE = 0.96  # of the voiced frames: about the energy VAD's peak, in clean speech
 PEAK_OVER_QUARTILE = 8.0  # at most, in power: a loud noise may have a few frames that pass for voiced

@@ -33,7 +33,11 @@ from speaker_age.protocol.flaws import training_flaw
 @quality_option
 @click.option("--years", type=Number(0), help="The lapse of every trial.")
 @flag("--blind", "Use the score alone, with the calibration trained across all lapses.")
-@flag("--clamp", "Treat a lapse outside the trained range as the nearest within it, and give a new category no weight.")
+@flag(
+    "--clamp",
+    "Move a lapse outside the trained range to the nearest end of that range. Give no weight to a category that "
+    "training did not see, such as a new microphone.",
+)
 @seed_option
 def command(
     calibration_path: Path,

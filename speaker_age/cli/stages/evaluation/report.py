@@ -118,19 +118,22 @@ def _named_option(*names: str, **details: Any) -> Any:
     multiple=True,
     callback=_named_controls,
     metavar="NAME[=CONTROL]",
-    help="That system, if it is present, is a compensation, and CONTROL learnt the channel alone. Repeatable.",
+    help="The system NAME compensates for ageing. CONTROL is the same method, trained on changes of equipment alone. "
+    "Ignored if no system has that name. Repeatable.",
 )
 @click.option(
     "--chance-control",
     default="metadata-only",
     metavar="NAME",
-    help="That system, if it is present, hears no voice, and should be at chance.",
+    help="The system NAME scores without the audio, so it should do no better than chance. Ignored if no system has "
+    "that name.",
 )
 @click.option(
     "--far",
     callback=_far_or_auto,
     metavar="F|auto",
-    help=f"{FAR_HELP} auto is 0.01, or up to 0.1 for few trials; with fewer still, none is set.",
+    help=f"{FAR_HELP} auto chooses 0.01, or a rate of up to 0.1 if there are few impostor trials. If the data is too "
+    "small for that, auto sets no such threshold.",
 )
 @far_by_age_option
 @path_option("--data", "DATA", "Speakers, genders, ages and dates.", "data_path")
@@ -141,7 +144,7 @@ def _named_option(*names: str, **details: Any) -> Any:
 @click.option(
     "--detail",
     metavar="NAME",
-    help="Print this system's errors by lapse, and its drift, too. Without --baseline, it is the one to beat.",
+    help="Also print this system's errors by lapse, and its drift. Without --baseline, this system is the baseline.",
 )
 @click.option("--compare", "compared", multiple=True, metavar="A,B", help="Compare A with B. Repeatable.")
 @click.option(
