@@ -10,5 +10,5 @@ Options for the manifest:
   --column covariate:TITLE, --column ignore:TITLE
                         keep that column as a covariate, or leave it out; repeatable
   --date-order ORDER    how to read 01/02/2003 if no date tells; see prepare-data
-  --adjust-for NAME,... the columns that describe the equipment, or none (default: those with names such as medium,
-                        microphone or room). See docs/drift.md"
+  --adjust-for NAME,... the columns that describe the equipment; the word none turns the adjustment off
+                        (default: columns with names such as medium, microphone or room). See docs/drift.md"
