@@ -1,1 +1,1 @@
-"""Samples to frames."""
+"""Front ends: from audio samples to feature frames."""

@@ -1,7 +1,7 @@
-"""The band that audio fills. A sample rate doesn't tell: a telephone call stays narrow in a 48 kHz file.
+"""The bandwidth of audio. The sample rate doesn't give it: a telephone call stays narrowband in a 48 kHz file.
 
-BandMeter gives the band that holds any sound, noise included, which casework compares with a system's limits.
-speech_bandwidth gives the band that the equipment let the speech through in, which may end far below later hiss.
+BandMeter measures the band that holds any sound, noise included, which casework compares with a system's limits.
+speech_bandwidth measures the band of the speech alone, which is narrower if wideband hiss was added after a filter.
 """
 
 import numpy as np
@@ -23,18 +23,19 @@ from speaker_age.parallel import slices
 
 FRAME = 256
 FRAMES_AT_ONCE = 1024
-RANGE_DB = 60  # below the strongest frequency: under speech's highest, and over the noise of 16 bits
+RANGE_DB = 60  # below the spectrum's peak: takes in the top of speech, but not 16-bit quantisation noise
 WINDOW = np.blackman(FRAME).astype(np.float32)
 
-# An edge is a fall that no voice makes. `bench/quality_measures.py derive` counts the errors at other values.
-CLIFF_DB = 12.0  # from one band to all that follow
-CLIFF_INTO_NOISE_DB = 3.0  # the same, where the bands that follow hold no trace of the speech
-TRACE_DEVIATIONS = 3.0  # of a rank correlation, from chance
-LOUDER_DB = 4.0  # than in the pauses
+# A band edge is a fall in the spectrum that no voice makes: an abrupt one (a cliff) or a long one (a slope).
+# `bench/quality_measures.py derive` counts the errors that other values of these constants give.
+CLIFF_DB = 12.0  # the least fall from just below an edge to every band above it
+CLIFF_INTO_NOISE_DB = 3.0  # the least fall if the bands above the edge hold no trace of the speech
+TRACE_DEVIATIONS = 3.0  # standard deviations by which a rank correlation must exceed chance
+LOUDER_DB = 4.0  # a band shows the speech if it is this much louder during speech than in the pauses
 BURST_OVER_SPREAD = 2.4  # in noise, the loudest moments lie up to twice as far above the median as the quiet ones below
-SLOPE_DB, VOICE_DB_PER_OCTAVE = 22.0, 12.0  # a gentle filter falls this much further than such a voice
+SLOPE_DB, VOICE_DB_PER_OCTAVE = 22.0, 12.0  # a slope is a fall of SLOPE_DB beyond the voice's own spectral tilt
 LOWEST_SLOPE_BAND, LOWEST_CLIFF_BAND = 7, 12  # below these, a voice may fall as far after its first formants
-BANDS_BELOW, BANDS_ABOVE = 3, 6  # that are averaged on each side of an edge
+BANDS_BELOW, BANDS_ABOVE = 3, 6  # how many bands are averaged on each side of an edge
 EDGE_DB = 10.0  # the edge is placed this far down a cliff, or halfway down a lower one
 
 
@@ -43,7 +44,7 @@ class BandMeter:
         self.rate, self._power = rate, np.zeros(FRAME // 2 + 1)
 
     def add(self, samples: Floats) -> Floats:
-        """Returns them, so that it can stand in a stream of blocks."""
+        """Returns the samples unchanged, so that the meter can be a step in a stream of blocks."""
         frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
         for block in slices(len(frames), FRAMES_AT_ONCE):
             centred = frames[block] - frames[block].mean(axis=1, keepdims=True)
@@ -59,11 +60,11 @@ class BandMeter:
 
 
 def speech_bandwidth(bands: Bands) -> float:
-    """The lowest edge in the speech's spectrum, in Hz. A voice that only fades away, even into noise, has none."""
+    """The lowest band edge in the speech's spectrum, in Hz. RATE / 2 if the voice only fades away, even into noise."""
     totals = bands.power.sum(axis=1)
     is_pause = ~widened(bands.is_speech, 2) | (totals <= quantiles(totals, 0.05)[0])
     levels = _speech_levels(bands, is_pause)
-    highest_from = np.maximum.accumulate(levels[::-1])[::-1]  # [B]: of this band and all above
+    highest_from = np.maximum.accumulate(levels[::-1])[::-1]  # [B]: the highest level at or above each band
     return min(_cliff(levels, highest_from, _has_trace_from(bands, is_pause)), _end_of_slope(highest_from))
 
 
@@ -79,7 +80,7 @@ def _speech_levels(bands: Bands, is_pause: Bools) -> Floats:
 def _has_trace_from(bands: Bands, is_pause: Bools) -> Bools:
     """[B]: whether this band or a higher one shows the speech.
 
-    It does if it is quieter in the pauses, or has bursts, as of fricatives, or changes when the low bands change.
+    A band does if it is quieter in the pauses, has bursts such as fricatives, or changes when the low bands change.
     """
     wide = running_mean(bands.power.T, BANDS_ABOVE).T
     is_louder = decibels(quantiles(wide[bands.is_speech], 0.25) / quantiles(wide[is_pause], 0.25))[0] > LOUDER_DB
@@ -99,7 +100,7 @@ def _has_trace_from(bands: Bands, is_pause: Bools) -> Bools:
 
 
 def _cliff(levels: Floats, highest_from: Floats, has_trace_from: Bools) -> float:
-    bands = np.arange(LOWEST_CLIFF_BAND, len(levels))  # each as the first above an edge
+    bands = np.arange(LOWEST_CLIFF_BAND, len(levels))  # candidates for the first band above an edge
     below = running_mean(levels, BANDS_BELOW)[bands - BANDS_BELOW]
     above = levels.take(bands[:, None] + np.arange(BANDS_ABOVE), mode="clip")
     ends_in_noise = ~has_trace_from[bands] & (below - above.mean(axis=1) > CLIFF_INTO_NOISE_DB)

@@ -19,13 +19,14 @@ from speaker_age.frontend.vad import SILENCE, frame_energies, is_speech, mean_fr
 
 LEAST_ENERGY, LARGEST_ENERGY = 1e-24, 1e24  # beyond these, float32 cannot hold the spectra
 MIN_FRAMES = 2  # one frame has no variance to normalise
-RUMBLE_HERTZ, RUMBLE_FRAMES = 300, 32  # a sound whose mean frequency, in so many frames, is lower gets a second opinion
+# Speech whose mean frequency, over so many frames, is lower than this is checked again by the speech network
+RUMBLE_HERTZ, RUMBLE_FRAMES = 300, 32
 
 cepstra_of = lru_cache(8)(Cepstra)
 
 
 def extract_features(samples: ArrayLike, rate: int, settings: FrontEnd) -> Floats:
-    """[T, D] float32 features of the speech in samples that no reader has checked or resampled."""
+    """[T, D] float32 features of the speech in mono samples, which are checked and resampled here."""
     return timed_features(samples, rate, settings).frames
 
 
@@ -37,12 +38,12 @@ def timed_features(samples: ArrayLike, rate: int, settings: FrontEnd) -> TimedFr
 
 
 def extract_together(recordings: Sequence[Floats], settings: FrontEnd) -> list[TimedFrames | DataError]:
-    """Each recording's features, or what is wrong with it.
+    """Each recording's features, or the error that prevents them.
 
-    Short recordings share their calls: one call each would leave threads queueing for the interpreter's lock.
+    The recordings are joined and processed at once: with one call for each short recording, threads queue for the GIL.
     """
     length, step = settings.frame_length, settings.step
-    # Each starts on a whole step, after at least one zero, which is all that pre-emphasis sees of the one before.
+    # Each recording starts on a whole step, after at least one zero, so that pre-emphasis doesn't see the one before.
     firsts = np.cumsum([0, *(len(recording) // step + 1 for recording in recordings)]).tolist()
     if len(recordings) == 1:
         samples = np.ascontiguousarray(recordings[0], np.float32)
@@ -64,7 +65,7 @@ def extract_together(recordings: Sequence[Floats], settings: FrontEnd) -> list[T
             chosen[index] = first + numbers
             levels.append(min(own.mean(dtype=np.float64), level))  # a bang would raise the mean
         except DataError as error:
-            results[index] = error.with_traceback(None)  # which would hold these samples, in a cycle
+            results[index] = error.with_traceback(None)  # the traceback would keep the samples alive
     if chosen:
         bounds = np.cumsum([0, *map(len, chosen.values())])
         cepstra = cepstra_of(settings)(samples, np.concatenate(list(chosen.values())), bounds, np.array(levels))
@@ -79,7 +80,7 @@ def extract_together(recordings: Sequence[Floats], settings: FrontEnd) -> list[T
 
 
 def _may_be_rumble(samples: Floats, numbers: Ints, settings: FrontEnd) -> bool:
-    """Rumble fills so few bins that it can mimic a gliding pitch. The network is too slow to ask about everything."""
+    """Rumble fills so few bins that it can mimic a gliding pitch. The network is too slow to check every recording."""
     starts = numbers[:: len(numbers) // RUMBLE_FRAMES + 1] * settings.step
     cycles = mean_frequency(np.ascontiguousarray(samples, np.float32), starts, settings.frame_length)
     return cycles * settings.sample_rate < RUMBLE_HERTZ
@@ -88,9 +89,9 @@ def _may_be_rumble(samples: Floats, numbers: Ints, settings: FrontEnd) -> bool:
 def find_speech(
     samples: Floats, settings: FrontEnd, pauses: bool = False, log_odds: Floats | None = None
 ) -> tuple[Ints, float]:
-    """The numbers of the frames of speech, and their level. The method `network` can keep the `pauses` too.
+    """The indices of the speech frames, and the speech's level. With `pauses`, the VAD `network` keeps nearby pauses.
 
-    A caller that asks that method twice may give it the `log_odds` of the samples.
+    A caller that runs that VAD twice can pass `log_odds` from log_odds_of, so that the network runs only once.
     """
     samples = np.ascontiguousarray(samples, np.float32)
     return _find_speech(

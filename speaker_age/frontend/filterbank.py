@@ -1,7 +1,7 @@
 """Kaldi's log mel filterbank (compute-fbank-feats --dither=0), which most neural speaker models were trained on.
 
-It shares its frames and their choice with the MFCCs, but not their arithmetic: Kaldi centres and pre-emphasises
-each frame apart, and its bands are triangles in mel whose corners lie between the bins.
+It shares framing and the VAD with the MFCCs, but not their arithmetic: Kaldi centres and pre-emphasises
+each frame separately, and its bands are triangles in mel whose corners lie between the bins.
 """
 
 import numpy as np
@@ -31,9 +31,9 @@ class Filterbank:
         self.filters = np.maximum(1 - np.abs(bins[:, None] - corners[1:-1]) / width, 0).astype(np.float32)
 
     def __call__(self, samples: Floats, numbers: Ints, scale: float = 1, level: float = ORDINARY_LEVEL) -> Floats:
-        """[T, num_bands] for the frames with these numbers, of the samples times `scale`.
+        """[T, num_bands] log energies of the frames with the indices `numbers`, after scaling the samples by `scale`.
 
-        Kaldi's floor is fixed, and swallows the weak bands of a quiet recording. Here it follows the speech's `level`.
+        Kaldi's energy floor is fixed, and hides a quiet recording's weak bands. Here it follows the speech's `level`.
         """
         settings, window = self.settings, self.window * np.float32(scale * self.fft_size)
         every_frame = sliding_window_view(samples, settings.frame_length)[:: settings.step]
@@ -43,6 +43,7 @@ class Filterbank:
             frames -= frames.mean(axis=1, keepdims=True)
             frames[:, 1:] -= settings.pre_emphasis * frames[:, :-1]
             frames[:, 0] *= 1 - settings.pre_emphasis
-            spectra = np.fft.rfft(frames * window, self.fft_size, norm="forward")  # unscaled, it would be float64
+            # Unscaled, numpy would work in float64
+            spectra = np.fft.rfft(frames * window, self.fft_size, norm="forward")
             bands[block] = (spectra.real**2 + spectra.imag**2) @ self.filters
         return np.log(np.maximum(bands, FLOOR * (level / ORDINARY_LEVEL), out=bands), out=bands)

@@ -7,15 +7,15 @@ import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
 
-SILENCE_DB = 120  # below the sound: all that a resampler or a codec leaves in digital silence
+SILENCE_DB = 120  # below the recording's level: the residue that a resampler or a codec leaves in digital silence
 DITHER_SHARE = 1e-7  # 70 dB below the speech: what an editor adds to digital silence when it turns a recording up
 GAP_SECONDS = 0.1  # a file's gaps are filled with silence from this length on (io/audio/timeline.py)
 LEVEL_QUANTILE = 0.9  # lies in the vowels, and no click or short bang can set it
-# Neural models take speech as if it had this level, -20 dBFS. It is about the median of real corpora, and so moves
-# their embeddings least from those of the publishers' scripts: see bench/levels.py.
+# Speech is scaled to this level, -20 dBFS, for neural models. It is about the median of real corpora, so the embeddings
+# differ least from those of the publishers' scripts: see bench/levels.py.
 ORDINARY_LEVEL = 0.01
-CLICK_SHARE, CLICK_FRAMES = 0.05, 25  # the most frames that clicks and bangs fill
-CLICK_DB = 20  # above all the other frames
+CLICK_SHARE, CLICK_FRAMES = 0.05, 25  # clicks fill at most this share, and this number, of the frames
+CLICK_DB = 20  # a click is this much louder than all the other frames
 
 
 def speech_level(energies: Floats) -> float:

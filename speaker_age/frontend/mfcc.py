@@ -2,7 +2,7 @@
 
 A short frame's DFT is faster through BLAS than through an FFT, given two symmetries that each halve the product. A
 frame folds about its centre into sums, which need only cosines, and differences, which need only sines. And bin k
-shares its terms with bin fft_size / 2 - k, but for the sign of those at odd distances from the centre.
+has the same terms as bin fft_size / 2 - k, except that the terms at odd distances from the centre change sign.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from speaker_age.compiled import kernel
 from speaker_age.frontend.settings import FrontEnd
 
 BLOCK_FRAMES = 256
-FOLD_FRAMES = 8  # windowed before any is folded: a load straight after an overlapping store would stall
+FOLD_FRAMES = 8  # frames windowed before any is folded: a load straight after an overlapping store would stall
 ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 BAND_FLOOR = 1e-10  # of the mean frame energy: keeps digital silence finite at any level
 
@@ -40,7 +40,7 @@ class Cepstra:
         self.dct = (dct * np.sqrt(np.where(orders, 2, 1) / settings.num_bands)).astype(np.float32)  # orthonormal
 
     def __call__(self, samples: Floats, frames: Ints, bounds: Ints, levels: Floats) -> Floats:
-        """[T, num_ceps] for the frames with these numbers. Those between two `bounds` share one of `levels`."""
+        """[T, num_ceps] for the frame indices `frames`. Recording i has rows bounds[i]:bounds[i + 1], and levels[i]."""
         settings, floors = self.settings, np.maximum(BAND_FLOOR * levels, 1e-37).astype(np.float32)
         framing = frames * settings.step, bounds, self.window, np.float32(settings.pre_emphasis)
         return _cepstra(samples, *framing, self.dft, self.filters, floors, self.dct)
@@ -96,7 +96,7 @@ def _fold(samples: Floats, starts: Ints, window: Floats, pre_emphasis: float) ->
 
 @kernel
 def _power(folded: Floats, dft: Floats) -> Floats:
-    """[T, 2 bins]: in the bins of `dft`, then in their mirror images, where the odd distances change sign."""
+    """[T, 2 bins]: the power in the bins of `dft`, then in their mirror images, where the odd terms change sign."""
     count, bins = folded.shape[1], dft.shape[2]
     even_real, odd_real = np.dot(folded[0], dft[0]), np.dot(folded[1], dft[1])
     even_imaginary, odd_imaginary = np.dot(folded[2], dft[2]), np.dot(folded[3], dft[3])
@@ -104,7 +104,7 @@ def _power(folded: Floats, dft: Floats) -> Floats:
     for t in range(count):
         for k in range(bins):
             power[t, k] = (even_real[t, k] + odd_real[t, k]) ** 2 + (even_imaginary[t, k] + odd_imaginary[t, k]) ** 2
-        for k in range(bins):  # apart, as they are slower in one loop
+        for k in range(bins):  # two loops are faster than one here
             power[t, np.uint64(bins + k)] = (even_real[t, k] - odd_real[t, k]) ** 2 + (
                 even_imaginary[t, k] - odd_imaginary[t, k]
             ) ** 2

@@ -1,4 +1,4 @@
-"""The speech detector `network`, which answers two questions apart.
+"""The speech detector `network`, which answers two separate questions.
 
 Is anybody speaking? speech_network.py gives each frame's log odds, and these are summed over stretches, so that no
 single frame decides. A recording holds speech if its best stretch has more evidence than other sounds reach by chance.
@@ -28,16 +28,16 @@ class Thresholds(NamedTuple):
 
     doubt: float = 1.0  # a frame's evidence is its log odds less this
     needed: float = 5.0  # the evidence that a stretch needs
-    growth: float = 0.75  # the best stretch needs more in a long recording: its length in clips, to this power
+    growth: float = 0.75  # in a long recording, the best stretch needs `needed` * (length / CLIP_FRAMES) ** growth
 
 
 class Pauses(NamedTuple):
     """The defaults come from bench/pauses_kept.py."""
 
     reach: float = 1.5  # seconds: a pause is kept up to this far from speech
-    loud_db: float = 25.0  # below the speech's level. A noise is louder than this
-    noise_log_odds: float = -3.0  # and is so surely no speech
-    noise_share: float = 0.3  # of the second around a noise. A briefer one, such as a breath, belongs to the pause
+    loud_db: float = 25.0  # a frame is noise if it is within this many dB of the speech's level,
+    noise_log_odds: float = -3.0  # and its log odds of speech are below this
+    noise_share: float = 0.3  # noise is cut if it fills more of the second around it than this; a breath is kept
 
 
 THRESHOLDS, PAUSES = Thresholds(), Pauses()
@@ -71,7 +71,7 @@ def no_speech_in(samples: Floats, rate: int) -> NoSpeech:
 def require_speech(samples: Floats, rate: int) -> None:
     """A second opinion on a recording that another detector has accepted. It changes no frame.
 
-    It refuses only what is surely noise throughout, so that a stored system goes on accepting the voices that it did.
+    It refuses only what is surely noise throughout, so a stored system still accepts the voices it accepted before.
     """
     if _is_surely_noise(samples, rate):
         raise no_speech_in(samples, rate)
@@ -90,7 +90,7 @@ def network_mask(
         raise no_speech_in(samples, rate)
 
     def share_within(seconds: float, marked: Bools) -> Floats:
-        """[T]: the share of the frames up to so many seconds away that are marked."""
+        """[T]: the share of marked frames within `seconds` of each frame."""
         reach = round(seconds * rate / step)
         counts = np.cumsum(np.pad(marked, (reach + 1, reach)))
         return np.divide(counts[2 * reach + 1 :] - counts[: len(marked)], 2 * reach + 1)

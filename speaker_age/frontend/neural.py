@@ -17,15 +17,15 @@ from speaker_age.frontend.settings import FrontEnd
 BANDS = 80
 SAMPLE_RATES = ("8000", "16000")
 VAD_METHODS = ("network", "voice")
-UNSTATED_VAD_METHOD = "voice"  # the only one until release 0.4.0, whose archives therefore name none
+UNSTATED_VAD_METHOD = "voice"  # assumed if an archive names none, as archives up to release 0.4.0 don't
 
 
 class Preset(NamedTuple):
-    window: str | None  # of the filterbank; None feeds the samples themselves
+    window: str | None  # of the filterbank; None if the model takes the waveform
     full_scale: int
 
 
-# As each publisher's own inference script has it.
+# These follow each publisher's own inference script.
 PRESETS = {"3d-speaker": Preset("povey", 1), "wespeaker": Preset("hamming", 32768), "waveform": Preset(None, 1)}
 
 
@@ -37,7 +37,7 @@ class NeuralFrontEnd:
     vad_method: str = VAD_METHODS[0]
 
     def describe(self) -> dict[str, Any]:
-        """Two front ends have the same description just if they give the same frames, whichever release wrote it."""
+        """Two front ends have equal descriptions if and only if they give the same frames, in any release."""
         described = asdict(self)
         if not self.vad or self.vad_method == UNSTATED_VAD_METHOD:
             del described["vad_method"]
@@ -50,7 +50,7 @@ class NeuralFrontEnd:
 
     @classmethod
     def of_model(cls, metadata: Mapping[str, str], preset: str | None, vad: bool) -> "NeuralFrontEnd":
-        """From a model's metadata, in sherpa-onnx's keys, and the preset that the user named, if any."""
+        """The front end given by a model's metadata (in sherpa-onnx's keys) and by the user's `preset`, if any."""
         stated, rate = metadata.get("framework"), metadata.get("sample_rate", str(cls.sample_rate))
         if preset and stated in PRESETS and preset != stated:
             raise DataError(f"its metadata asks for the front end {stated}, not {preset}; leave out --front-end")
@@ -84,17 +84,17 @@ class NeuralFrontEnd:
         return Filterbank(self.framing, str(PRESETS[self.preset].window))
 
     def frames(self, samples: Floats, pauses: bool = True) -> TimedFrames:
-        """A row for each step of speech, and of the `pauses` near it: [T, BANDS], or that step's samples."""
+        """The frames of speech, and with `pauses` of the pauses near it: [T, BANDS], or [T, step] samples."""
         from speaker_age.frontend.features import find_speech  # numba is slow to import
 
         return self._frames(samples, *find_speech(samples, self.framing, pauses))
 
     def marked_frames(self, samples: Floats) -> tuple[TimedFrames, Bools]:
-        """As `frames` with the pauses, and [T]: which of the frames are not pauses."""
+        """The result of `frames` with the pauses kept, and a mask [T] that is False in the pauses."""
         from speaker_age.frontend.features import find_speech
         from speaker_age.frontend.network_vad import log_odds_of
 
-        if not (self.vad and self.vad_method == "network"):  # no other detector tells pauses apart
+        if not (self.vad and self.vad_method == "network"):  # no other VAD marks pauses
             speech = self.frames(samples)
             return speech, np.ones(len(speech.numbers), bool)
         log_odds = log_odds_of(samples, self.sample_rate)

@@ -15,7 +15,7 @@ class TimedFrames(NamedTuple):
 
 
 def at_rate(samples: ArrayLike, rate: int, wanted: int, lowest: int | None = None) -> Floats:
-    """Mono float32 at the rate wanted. Audio below that is refused, unless it reaches `lowest`."""
+    """Mono float32 samples at the rate `wanted`. Rates below `lowest`, which defaults to `wanted`, are refused."""
     mono = np.asarray(samples, np.float32)
     if mono.ndim != 1 or not np.isfinite(mono).all():
         raise DataError("the samples must be one channel of finite numbers")

@@ -99,7 +99,7 @@ class FrontEnd:
         return [int((fft_size + 1) * 700 * math.expm1(mel) / self.sample_rate) for mel in mels]
 
     def describe(self) -> dict[str, object]:
-        """The default VAD method goes unsaid, so that it also serves, and matches, archives that name none."""
+        """The default VAD method is left out, so that the description matches archives that name no method."""
         described = {"dimensions": self.dim, **asdict(self)}
         if self.vad_method == FrontEnd.vad_method:
             del described["vad_method"]

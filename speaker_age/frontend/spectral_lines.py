@@ -1,7 +1,7 @@
 """How the lines of a narrow-band spectrogram behave: what tells a voice from tones, music and noise.
 
-A slice is one window of that spectrogram. Whatever the front end's frames and rate, it is long enough to part a low
-voice's harmonics, and ends at 4 kHz. Each measure is of what stands above the steady background, such as hum or hiss.
+A slice is one 48 ms window of that spectrogram, up to 4 kHz, whatever the front end's frames and rate. That resolves a
+low voice's harmonics. The steady background, such as hum or hiss, is subtracted before the measures are taken.
 """
 
 from functools import lru_cache
@@ -18,8 +18,8 @@ LOW_BIN, HIGH_BIN = 4, 188
 GROUP = 4  # slices that are averaged before the background is taken as their minimum
 BACKGROUND_GROUPS = 16  # 1.5 s: no harmonic of a voice stays as long
 ABOVE_BACKGROUND = np.float32(3)  # noise's mean magnitude is about twice that minimum
-CLEAR = 3.0  # times its background: such a slice's brightness is its own
-STANDING_OUT = 5.0  # the weight in a level of what stands out, so that a voice in noise is not steady
+CLEAR = 3.0  # a slice's brightness counts only if the slice is this many times its background
+STANDING_OUT = 5.0  # extra weight in `level` for what exceeds the background, so that noisy speech isn't steady
 BLOCK = 2048  # slices at a time
 FFT_SLICES = 128  # few enough to stay in the cache
 MARGIN = GROUP * BACKGROUND_GROUPS
@@ -27,14 +27,14 @@ TINY = np.float32(1e-18)
 
 
 class Lines(NamedTuple):
-    """Each is [slices]."""
+    """Each field has one value per slice."""
 
-    persistence: Floats  # correlation of the spectrum's fine structure with the slice's before: about 0 in noise
+    persistence: Floats  # correlation of the spectral fine structure with the previous slice's: about 0 in noise
     coherence: Floats  # share of the magnitude whose phase advances evenly over three slices: 1 for fixed pitches
     width: Floats  # how many bins hold the magnitude: under 3 for a sine, about 5 for two
     glide: Floats  # how far the fine structure has moved up since the slice before, as a correlation
     power: Floats  # the sum of the squared magnitudes
-    brightness: Floats  # the magnitude's mean bin; 0 if the slice is not clear of the background
+    brightness: Floats  # the spectral centroid, in bins; 0 if the slice is not clear of the background
     level: Floats  # the sum of the magnitudes, background included
 
 
@@ -85,7 +85,7 @@ def _measure(spectra: Floats, high_bin: int, subtract_background: bool) -> Float
     backgrounds = _backgrounds(magnitudes) if subtract_background else np.zeros((1, bins), np.float32)
 
     measures = np.zeros((7, count), np.float32)
-    # Of the last few slices, by t modulo their number
+    # Ring buffers of the last two or three slices
     excesses, ripples = np.zeros((3, bins), np.float32), np.zeros((2, bins + 2), np.float32)
     cosines, sines = np.zeros((3, bins), np.float32), np.zeros((3, bins), np.float32)
     roots = np.zeros(bins + 4, np.float32)
@@ -149,7 +149,7 @@ def _backgrounds(magnitudes: Floats) -> Floats:
         mean, magnitude = minima[t // GROUP], magnitudes[t]
         for k in range(bins):
             mean[k] += magnitude[k] * np.float32(1 / GROUP)
-    span = 1  # each row becomes the minimum of this many from it on
+    span = 1  # row g becomes the minimum of rows g to g + span - 1
     while span < min(BACKGROUND_GROUPS, groups):
         shift = min(span, groups - span)
         span += shift

@@ -1,16 +1,16 @@
-"""The speech detector `voice`: the energy VAD, with its levels taken from a voice, and kept to that voice's sounds.
+"""The speech detector `voice`: an energy VAD that sets its levels from voiced frames, and drops other sounds.
 
 It is the default of extract-feats, for its speed. Stored models depend on the frames that it picks, neural ones of
 release 0.4.0 among them, so it must go on picking the same.
 
 Long stretches of digital silence, such as the gaps in a video's sound, are cut out first. Then:
 
-1. A spectrogram of 48 ms slices, up to 4 kHz, loses whatever stays for 1.5 s, such as hum and hiss.
+1. Whatever lasts for 1.5 s, such as hum and hiss, is subtracted from a spectrogram of 48 ms slices, up to 4 kHz.
 2. voicing.py finds the slices that hold a voice.
-3. The energy rule applies, with the voiced frames' 96th percentile as the peak, up to 9 dB above their 75th, and the
-   floor taken within 0.9 s of them.
-4. A sound is dropped, up to the pauses that part it from the voice, if it is tonal, steady and 15 dB above the floor,
-   over 0.9 s from the voice, or unvoiced and either 10 dB above the peak or over 1.2 s long.
+3. The threshold of vad.py is applied. Its peak is the 96th percentile of the voiced frames' energies, but at most 9 dB
+   above their 75th. Its noise floor comes from the frames within 0.9 s of a voiced frame.
+4. Foreign sounds are dropped, as far as the pauses that separate them from the voice. An unvoiced sound is foreign if
+   it is tonal; steady and 15 dB above the floor; over 0.9 s from the voice; 10 dB above the peak; or over 1.2 s long.
 """
 
 import numpy as np
@@ -26,15 +26,15 @@ from speaker_age.frontend.voicing import OTHER, STEADY, TONAL, VOICED, classify_
 
 LEAST_RATE = 2000
 REACH_SECONDS = 0.9  # speech lies this near a voiced frame
-UNVOICED_SECONDS = 1.2  # and never sounds for longer without one
-PAUSE_SECONDS = 0.05  # to each side of the quietest point between a voice and another sound
+UNVOICED_SECONDS = 1.2  # speech never goes on for longer than this without a voiced frame
+PAUSE_SECONDS = 0.05  # half the window in which the pause between a voice and another sound is sought
 # A lone bark may pass for brief speech, so speech shorter than this must also be found with the silence left in.
 BRIEF_SECONDS = 2.0
-LEVEL_MISMATCH = 10.0  # in power: between the speech's level and the whole's, for a second pass
+LEVEL_MISMATCH = 10.0  # power ratio: detect again if the speech's level differs this much from the recording's
 PEAK_QUANTILE = 0.96  # of the voiced frames: about the energy VAD's peak, in clean speech
-PEAK_OVER_QUARTILE = 8.0  # at most, in power: a loud noise may have a few frames that pass for voiced
+PEAK_OVER_QUARTILE = 8.0  # the peak's highest power ratio to the upper quartile: a loud noise may pass for voiced
 STEADY_ABOVE_NOISE = 30.0  # in power: a steady sound above this is not the voice's own background
-ABOVE_PEAK_DB = 10.0  # only a vowel can be louder
+ABOVE_PEAK_DB = 10.0  # an unvoiced sound this far above the peak is not speech
 UNVOICED = (
     "no speech with a clear pitch, which the speech detector `voice` needs. The sound may be music, or speech that is "
     "whispered, hoarse, monotonous or noisy. If it is speech, extract all the recordings with --vad-method network"
@@ -60,9 +60,9 @@ def speech_mask(
     samples = np.ascontiguousarray(samples, np.float32)
     if energies is None:
         energies = vad.frame_energies(samples, length, step)
-    if not len(energies) or energies.min() > DITHER_SHARE * energies.max():  # no gap and no dither, as in most
+    if not len(energies) or energies.min() > DITHER_SHARE * energies.max():  # the usual case: no gap and no dither
         return _detect(samples, energies, rate, length, step, range_db)
-    # Dither is judged by the level of the speech, which is nearly always the whole's, unless a tone is louder.
+    # Dither is judged against the speech's level. That is nearly always the recording's, unless a tone is louder.
     level = speech_level(energies)
     mask = _detect_outside_gaps(samples, without_dither(energies, level), rate, length, step, range_db)
     found = speech_level(energies[mask]) if mask.any() else level
@@ -163,9 +163,9 @@ def _foreign_frames(
 def _without_foreign_sounds(
     energies: Floats, kinds: np.ndarray, is_foreign: Bools, threshold: float, pause: int
 ) -> Bools:
-    """[T]: the frames above the threshold. A foreign sound takes all with it, up to the pause before a voice.
+    """[T]: the frames above the threshold, without the foreign sounds.
 
-    So its onset, echo and the frames that only graze it go too.
+    Everything from the pause before such a sound to the pause after it is dropped, so its onset and echo go too.
     """
     count = len(energies)
     keep = np.empty(count, np.bool_)
@@ -187,7 +187,10 @@ def _without_foreign_sounds(
 
 @kernel
 def _quietest(energies: Floats, threshold: float, pause: int, foreign: int, voiced: int) -> int:
-    """The frame from `foreign` towards `voiced` with the least around it above the threshold; of equals, the first."""
+    """The frame between `foreign` and `voiced` with the least energy above the threshold within `pause` frames.
+
+    A tie goes to the frame nearest to `foreign`.
+    """
     best, least = foreign, 0.0
     for t in range(foreign, voiced, 1 if voiced > foreign else -1):
         around = 0.0

@@ -47,7 +47,7 @@ def with_neighbours(values: Floats, distance: int) -> Floats:
 
 
 def forward(layers: Sequence[Floats], values: Floats, trace: list[Floats] | None = None) -> Floats:
-    """[..., T] log odds. A layer's last row is its bias. For training, `trace` gets what goes into and out of each."""
+    """[..., T] log odds. A layer's last row is its bias. For training, `trace` collects layers' inputs and outputs."""
     for depth, (layer, dilation) in enumerate(zip(layers, DILATIONS, strict=False)):
         joined = with_neighbours(values, dilation)
         output = np.maximum(joined @ layer[:-1] + layer[-1], 0)

@@ -1,4 +1,4 @@
-"""What is done to each coefficient's course over time."""
+"""Processing of each cepstral coefficient over time: mean and variance normalisation, RASTA, deltas and warping."""
 
 from functools import lru_cache
 from statistics import NormalDist
@@ -55,7 +55,7 @@ def _filter(cepstra: Floats, out: Floats, normalise: bool, rasta: bool) -> None:
 
 @kernel
 def _deltas(features: Floats, first: int, size: int) -> None:
-    """Of `size` columns from `first`, into the next: regression over five frames, repeating those at the ends."""
+    """Write the deltas of the `size` columns from `first` into the next `size`. Five frames; end frames repeat."""
     last = len(features) - 1
     for t in range(last + 1):
         for k in range(size):
@@ -76,7 +76,7 @@ def warp(features: Floats, window: int) -> None:
 
 @lru_cache(1024)
 def _normal_quantiles(window: int) -> Floats:
-    """By twice the number of smaller values plus the number of equal ones."""
+    """A look-up table, indexed by twice the number of smaller values in the window plus the number of equal ones."""
     quantile = NormalDist().inv_cdf
     return np.array([0, *(quantile(half_ranks / (2 * window)) for half_ranks in range(1, 2 * window))], np.float32)
 

@@ -12,48 +12,51 @@ from speaker_age.frontend.spectral_lines import Lines, measure_lines
 
 OTHER, STEADY, TONAL, VOICED = range(4)  # the kinds of slice
 
-# A pair is the values of a measure that count as no evidence, and as 1.
-GLIDE = 0.17, 0.42  # for a voice
-HELD = 0.3, 1.6  # coherence, against a voice
+# GLIDE and HELD are ramps: a measure gives evidence 0 at the first value, rising to 1 at the second.
+GLIDE = 0.17, 0.42  # of Lines.glide: evidence for a voice
+HELD = 0.3, 1.6  # of Lines.coherence: evidence against a voice
 
-LEAST_PERSISTENCE = 0.04  # of a glide that is no chance
+LEAST_PERSISTENCE = 0.04  # a glide with less persistence than this is taken for chance
 LEAST_PERSISTENCE_IF_STEADY = 0.22
 LINES_PERSISTENCE = 0.37  # above this, a slice has harmonics or tones
 NOISE_PERSISTENCE = 0.55  # noise of one colour stays below this
-PURE_COHERENCE = 0.92  # which a vowel seldom reaches
-LOW_TONE_WIDTH = 4.85  # a hummed consonant may be as narrow
+PURE_COHERENCE = 0.92  # above this a slice is a pure tone; a vowel seldom reaches it
+LOW_TONE_WIDTH = 4.85  # in bins; only weak evidence for a tone, since a nasal may be as narrow
 RING_WIDTH = 7.0
-HIGH_TONE_WIDTH, HIGH_TONE_BRIGHTNESS = 11.0, 50.0  # but no vowel is so narrow, so high up
-# A hoarse or echoing voice hardly glides, but its brightness changes by this share of its sum from phone to phone.
+HIGH_TONE_WIDTH, HIGH_TONE_BRIGHTNESS = 11.0, 50.0  # in bins; no vowel is so narrow at so high a frequency
+# A hoarse or reverberant voice hardly glides, but its brightness changes from phone to phone. A slice is "shading" if
+# its neighbours' brightnesses differ by SHADING of their sum, and its coherence is below SHADING_COHERENCE.
 SHADING, SHADING_COHERENCE = 0.24, 0.6
-VIBRATO = 0.42  # the share of the glides that is undone
+VIBRATO = 0.42  # in vibrato, over this share of the glides is reversed four slices later
 
-# A measure is steady if, for so many slices, its greatest value is within this ratio of its least.
+# (slices, ratio): a measure is steady if, over that many slices, its maximum is within that ratio of its minimum.
 STEADY_WIDTH = 14, 1.35
 STEADY_POWER = 14, 1.6
 STEADY_LEVEL = 29, 1.7
 STEADY_BRIGHTNESS = 9, 1.12
-STEADY_RUMBLE = 20, 1.35  # brightness again: that of a noise in few bins wavers more
-STEADY_RING = 12, 1.12  # and again, of tones that beat
-STEADY_BURSTS = 30, 1.25  # and again, across the gaps of a noise that comes and goes
-EDGE_POWER = 0.3  # of a neighbour's: a slice with less only grazes a burst, so its brightness is not the burst's
+STEADY_RUMBLE = 20, 1.35  # of brightness, which wavers more in narrowband noise
+STEADY_RING = 12, 1.12  # of brightness, in tones that beat
+STEADY_BURSTS = 30, 1.25  # of brightness, across the gaps of a noise that comes and goes
+EDGE_POWER = 0.3  # a slice with less than this share of a neighbour's power is a burst's edge, and is skipped
 
 # The evidence of one slice, where a clear glide counts as 1
 SHADING_FOR_VOICE = 0.27
 MACHINE_AGAINST_VOICE = 0.6
 PURE_FOR_TONE, HIGH_FOR_TONE, RING_FOR_TONE, MACHINE_FOR_TONE, LOW_FOR_TONE = 1.4, 1.2, 0.6, 0.3, 0.12
-VOICE_FADES, TONE_FADES = 0.003, 0.11  # so that chance doesn't add up
+VOICE_FADES, TONE_FADES = 0.003, 0.11  # subtracted for every slice, so that chance evidence doesn't add up
 
 # The evidence that a stretch needs
 TONE_NEEDS = 6.0
-VOICE_NEEDS, CHANCE_SLICES = 0.52, 40  # times ln(1 + slices / this), as the best stretch of a noise grows
-MUSIC_NEEDS, MUSIC_SLICES = 10.0, 50  # more, times the mean evidence against it so near: instruments glide at times
+# A voice needs VOICE_NEEDS * ln(1 + slices / CHANCE_SLICES), since the best stretch of a noise grows with its length,
+VOICE_NEEDS, CHANCE_SLICES = 0.52, 40
+# plus MUSIC_NEEDS * the mean evidence against a voice within MUSIC_SLICES, since instruments also glide at times.
+MUSIC_NEEDS, MUSIC_SLICES = 10.0, 50
 
 VOWEL_SLICES = 40  # how long a vowel may be held
 
 
 def classify_slices(samples: Floats, rate: int) -> np.ndarray:
-    """[slices]: the kind of each."""
+    """[slices]: OTHER, STEADY, TONAL or VOICED."""
     return _classify(measure_lines(samples, rate))
 
 
@@ -106,7 +109,7 @@ def _weigh(lines: Lines, is_steady: Bools) -> tuple[Floats, Floats, Floats]:
     same_width, same_power = _steady(width, STEADY_WIDTH), _steady(lines.power, STEADY_POWER)
     rings = _steady(brightness, STEADY_RING)
     for t in range(1, count - 1):
-        # Both into the slice and out of it
+        # A glide must lead both into the slice and out of it
         glide = _ramp(np.sqrt(max(lines.glide[t] * lines.glide[t + 1], 0)), GLIDE)
         persistence = min(lines.persistence[t], lines.persistence[t + 1])
         has_lines = glide > 0 or persistence > LINES_PERSISTENCE
@@ -132,7 +135,7 @@ def _weigh(lines: Lines, is_steady: Bools) -> tuple[Floats, Floats, Floats]:
 
 @kernel
 def _local_means(values: Floats, reach: int) -> Floats:
-    """Over `reach` values to each side, with zeros beyond the ends."""
+    """The moving average over `reach` values to each side, with zeros beyond the ends."""
     means, total = np.empty(len(values)), 0.0
     for t in range(-reach, len(values)):
         total += values[t + reach] if t + reach < len(values) else 0
@@ -149,7 +152,7 @@ def _ramp(value: float, ends: tuple[float, float]) -> float:
 
 @kernel
 def _steady(values: Floats, rule: tuple[int, float]) -> Bools:
-    """Whether each value is one of so many in a row, of which the greatest is within a ratio of the least."""
+    """Whether each value lies in a run of `slices` values whose maximum is within `ratio` of their minimum."""
     slices, ratio = rule
     starts = max(len(values) - slices + 1, 0)
     least, most = values[:starts].copy(), values[:starts].copy()

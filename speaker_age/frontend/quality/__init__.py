@@ -1,1 +1,1 @@
-"""Measures of how a recording was made, which leave the voice out. docs/quality.md describes each."""
+"""Measures of the recording conditions, as opposed to the voice. docs/quality.md describes each."""

@@ -19,11 +19,11 @@ CENTRES = np.arange(RATE // 2 // BAND_HERTZ) * BAND_HERTZ + 120.0  # [B], in Hz
 TELEPHONE_BANDS = slice(2, 17)  # 400 to 3400 Hz, which nearly all equipment passes
 WINDOW = np.hanning(LENGTH + 1)[:-1].astype(np.float32)
 FRAMES_AT_ONCE = 256  # few enough to stay in the cache
-NEAR_FRAMES = 100  # a longer pause may be padding, and says little about the noise under the speech
+NEAR_FRAMES = 100  # frames further from speech may be padding, and say little about the noise under the speech
 TINY = 1e-15  # of the speech's power, so that every logarithm is finite
 SMOOTHING_FRAMES = 6
 FLOOR_QUANTILE = 0.05
-MEAN_OVER_FLOOR = 1.65  # of Gaussian noise in one band; bench/quality_measures.py derives it
+MEAN_OVER_FLOOR = 1.65  # mean power / FLOOR_QUANTILE, for Gaussian noise in one band (bench/quality_measures.py)
 
 
 class Bands(NamedTuple):
@@ -32,7 +32,7 @@ class Bands(NamedTuple):
 
     @classmethod
     def near_speech(cls, power: Floats, is_speech: Bools) -> "Bands":
-        """Without clicks, digital silence and the frames that are far from the speech."""
+        """The bands without clicks, digital silence and the frames that are far from the speech."""
         totals = power.sum(axis=1)
         kept = widened(is_speech, NEAR_FRAMES) & outside_gaps(totals, LENGTH, STEP, RATE)
         kept[is_speech] &= ~is_click(totals[is_speech])
@@ -40,7 +40,7 @@ class Bands(NamedTuple):
 
 
 def band_powers(samples: Floats) -> Floats:
-    """[T, B], of samples at RATE."""
+    """[T, B] powers, from samples at RATE."""
     frames = sliding_window_view(samples, LENGTH)[::STEP]
     power = np.empty((len(frames), len(CENTRES)), np.float32)
     for part in slices(len(frames), FRAMES_AT_ONCE):
@@ -63,7 +63,7 @@ def noise_power(power: Floats) -> Floats:
 
 
 def running_mean(values: Floats, count: int) -> Floats:
-    """Of each `count` consecutive rows, so with `count` - 1 rows fewer."""
+    """The mean of each `count` consecutive rows. The result has `count` - 1 fewer rows."""
     rows = len(values) - count + 1
     return sum((values[shift : shift + rows] for shift in range(1, count)), values[:rows]) / count
 

@@ -6,20 +6,21 @@ from numpy.lib.stride_tricks import sliding_window_view
 from speaker_age.arrays import Bools, Floats
 from speaker_age.frontend.quality.bands import LENGTH, STEP, TELEPHONE_BANDS, Bands, decibels, quantiles
 
-TOP_SHARE = 0.001  # of the samples lie above the top, so that a click cannot set it
-# Between the ends of a range of heights. A flat top fits the narrowest, and the ripple of a later codec the widest.
+TOP_SHARE = 0.001  # the top is the amplitude that this share of the samples exceed, so that a click cannot set it
+# Samples are counted in ranges of amplitude, with these ratios of lower to upper end. Plain clipping fits the narrowest
+# range; clipping that a later codec has rippled needs the widest.
 RANGE_RATIOS = (0.8, 0.9, 0.98)
-STEPS = 4  # ranges overlap, and so many start within each
-HEIGHTS = np.power.outer(RANGE_RATIOS, np.arange(-2 * STEPS, 3 * STEPS + 1) / STEPS)  # over the top, falling
+STEPS = 4  # the ranges overlap: this many start within each
+HEIGHTS = np.power.outer(RANGE_RATIOS, np.arange(-2 * STEPS, 3 * STEPS + 1) / STEPS)  # multiples of the top, falling
 HOLE_DB = 15
 HOLE_FRAMES = 3  # to each side: about one frame of a codec
 
 
 def clipped_percent(speech: Floats) -> float:
-    """The share of the samples that pile up at one height, above and below zero.
+    """The percentage of the samples that pile up at one positive and one negative amplitude.
 
-    Unclipped speech has ever fewer samples at greater heights. So a pile is what a range of heights near the top
-    holds beyond the range below it.
+    Unclipped speech has ever fewer samples at greater amplitudes. So the clipped samples are the excess of a range of
+    amplitudes near the top over the range below it.
     """
     ascending = np.sort(speech)
     ascending -= ascending[len(ascending) // 2]
@@ -34,7 +35,7 @@ def clipped_percent(speech: Floats) -> float:
 
 
 def unclipped_frames(samples: Floats) -> Bools:
-    """[T]: the frames of clipped audio that stay below the range of heights at each top."""
+    """[T]: the frames of clipped audio in which no sample comes near the positive or negative clipping level."""
     low, high = quantiles(samples, TOP_SHARE, 1 - TOP_SHARE) * min(RANGE_RATIOS)
     return ~np.any(sliding_window_view((samples < low) | (samples > high), LENGTH)[::STEP], axis=1)
 

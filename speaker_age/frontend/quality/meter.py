@@ -23,14 +23,14 @@ from speaker_age.frontend.quality.distortion import clipped_percent, hole_percen
 from speaker_age.frontend.quality.reverberation import reverberation_seconds
 from speaker_age.frontend.settings import FrontEnd
 
-STRETCH = 30 * RATE  # the last one is up to twice as long, so that it is no scrap
-FEWEST_FRAMES = 25  # of speech, for any measure but its length
+STRETCH = 30 * RATE  # the last stretch is up to twice as long, so that no short remainder is measured alone
+FEWEST_FRAMES = 25  # with less speech than this, only speech_seconds is measured
 SNR_RANGE_DB = (-10, 60)
 NOISY_DB, TELEPHONE_HERTZ = 20, 3400
 
 
 class Quality(NamedTuple):
-    """NaN is unknown."""
+    """A measure is NaN if it is unknown."""
 
     speech_seconds: float = 0.0
     level: float = np.nan  # dB, where a square wave at full scale has 0
@@ -41,9 +41,10 @@ class Quality(NamedTuple):
     spectral_holes: float = np.nan  # percent
 
     def channel_bandwidth(self, highest_hertz: float) -> float:
-        """The bandwidth, of a recording that holds no sound above `highest_hertz`, without two errors of short clips.
+        """The bandwidth, corrected for two errors that short clips cause.
 
-        Noise can hide a band's edge. And a voice that sinks into noise can seem to end below the telephone's band.
+        Noise can hide a band edge, so the result is capped at `highest_hertz`, above which the recording has no sound.
+        And a voice that sinks into noise can seem to end early, so noisy speech gets at least the telephone band.
         """
         least = TELEPHONE_HERTZ if self.snr < NOISY_DB else 0
         return float(np.minimum(np.maximum(self.bandwidth, least), highest_hertz))
@@ -92,7 +93,10 @@ def measure_quality(samples: Floats, rate: int) -> Quality:
 
 
 def find_voice(samples: Floats) -> Bools:
-    """[T]: the frames of speech, at RATE. In loud noise only the network may find any, and else it raises NoSpeech."""
+    """[T]: the speech frames of samples at RATE. If the VAD `voice` finds too few, as in loud noise, `network` is used.
+
+    Raises NoSpeech if that finds none either.
+    """
     from speaker_age.frontend.features import find_speech  # numba is slow to import
     from speaker_age.frontend.speech import speech_mask
 
@@ -122,7 +126,7 @@ def _measure_stretch(samples: Floats) -> Quality:
     total, noise = bands.power[bands.is_speech].sum(axis=1).mean(), noise_power(bands.power).sum()
     speech = max(total - noise, noise * 10 ** (SNR_RANGE_DB[0] / 10))
     steps = samples[STEP : STEP * (len(is_speech) + 1)].reshape(-1, STEP)  # the second step is the middle of a frame
-    if clipping := clipped_percent(steps[is_speech].ravel()):  # which fills the band above an earlier edge
+    if clipping := clipped_percent(steps[is_speech].ravel()):  # clipping fills the band above a filter's edge
         kept = unclipped_frames(samples)
         if is_speech[kept].sum() >= FEWEST_FRAMES:
             unclipped = Bands.near_speech(power[kept], is_speech[kept])

@@ -15,8 +15,8 @@ from speaker_age.frontend.quality.bands import (
 )
 
 JOINED_BANDS = 3  # 600 Hz holds a harmonic at any pitch
-FALLS_DB = (15, 10)  # the second serves where noise leaves no room for the first
-ABOVE_NOISE_DB = 3  # where a decay must end
+FALLS_DB = (15, 10)  # decays are timed over 15 dB, or over 10 dB if the noise is too loud for that
+ABOVE_NOISE_DB = 3  # a decay must end at least this far above the noise
 BELOW_PEAK_DB = 20  # a decay starts this near its band's loud frames
 LONGEST_FRAMES = 50
 FEWEST_DECAYS = 20
@@ -43,7 +43,7 @@ def reverberation_seconds(bands: Bands) -> float:
 
 
 def _frames_to_fall(levels: Floats, fall: float) -> Floats:
-    """[decays], interpolated, from their levels [decays, LONGEST_FRAMES]."""
+    """How many frames each decay takes to fall by `fall` dB, interpolated. `levels` is [decays, LONGEST_FRAMES]."""
     fallen = levels[:, :1] - levels
     fallen[:, -1] = np.maximum(fallen[:, -1], fall + 1)  # a slower decay counts as the slowest
     decay, past = np.arange(len(fallen)), (fallen > fall).argmax(axis=1)

@@ -9,7 +9,7 @@ class Measure(NamedTuple):
     is_relative: bool  # its changes are given in percent, so that low and high voices can be pooled
     least_snr: float  # dB, as measure-quality gives it. bench/voice_limits.py derives the limits
     least_bandwidth: float  # Hz. Formants also need the band that the person's settings were chosen for
-    least_fundamental: float = -inf  # dB of the speech's power that lie at its pitch, which a telephone cuts off
+    least_fundamental: float = -inf  # dB: the share of the power at F0, which a telephone cuts off
 
 
 MEASURES = {

@@ -19,7 +19,8 @@ TIME_STEP = 1 / FRAMES_PER_SECOND
 EVERY_PITCH = (60, 700)  # Hz
 FEWEST_VOICED_FRAMES = 50
 RANGE_QUANTILES = (0.1, 0.9)
-PERIODS = (0.0001, 0.02, 1.3)  # for jitter and shimmer: the shortest, the longest, and the most between neighbours
+# For jitter and shimmer: shortest and longest period (s), and largest ratio of neighbours
+PERIODS = (0.0001, 0.02, 1.3)
 MOST_AMPLITUDE_RATIO = 1.6
 # Syllables are counted after de Jong and Wempe (2009): voiced peaks of intensity, with a dip after each.
 INTENSITY_PITCH, DIP_DB, BELOW_LOUDEST_DB, PAUSE_FRAMES = 50, 2, 25, 30
@@ -56,7 +57,7 @@ def require_praat() -> None:
 
 
 def survey(stretches: Iterable[Floats]) -> Survey | None:
-    """Of the first stretch with enough voiced speech, if there is one."""
+    """The pitch quartiles and bandwidth of the first stretch with enough voiced speech, if there is one."""
     for samples in stretches:
         if (is_speaking := speaking_frames(samples)).any():
             pitch = speech_alone(samples, is_speaking).to_pitch_ac(
@@ -70,7 +71,7 @@ def survey(stretches: Iterable[Floats]) -> Survey | None:
 
 
 def measure_voice(stretches: Iterable[Floats], settings: VoiceSettings | None) -> Voice:
-    """Of mono samples at RATE, whether or not the recording can support each measure: see `unsupported`."""
+    """Measure mono samples at RATE. `unsupported` says which of the results the recording is too poor for."""
     qualities, parts = [], []
     for samples in stretches:
         qualities.append(measure_quality(samples, RATE))
@@ -84,7 +85,7 @@ def measure_voice(stretches: Iterable[Floats], settings: VoiceSettings | None) -
 
 
 def unsupported(voice: Voice, settings: VoiceSettings) -> tuple[list[str], list[str], list[str]]:
-    """The measures for which a recording is too noisy, lacks the high frequencies, and lacks the low ones."""
+    """Three lists of measures: those for which the recording is too noisy, lacks high frequencies, lacks low ones."""
     bandwidth = voice.quality.channel_bandwidth(RATE / 2)
     noisy = [name for name, measure in MEASURES.items() if not voice.quality.snr >= measure.least_snr]
     narrow = [name for number, name in enumerate(FORMANTS, 1) if not settings.holds_formant(number, bandwidth)]
@@ -97,7 +98,7 @@ def unsupported(voice: Voice, settings: VoiceSettings) -> tuple[list[str], list[
 
 
 def speaking_frames(samples: Floats) -> Bools:
-    """[T]: the speech, with the gaps in it that are too short to be pauses. None if it is too brief to analyse."""
+    """[T]: the speech, with gaps too short to be pauses filled in. Empty if the audio is too brief or has no speech."""
     from speaker_age.frontend.speech import speech_mask  # numba is slow to import
 
     if len(samples) < FEWEST_VOICED_FRAMES * STEP or not (peak := np.abs(samples).max()):
@@ -171,6 +172,6 @@ def _pooled(parts: list[_Stretch]) -> dict[str, float]:
 
 
 def _quantiles(values: Floats, *shares: float) -> list[float]:
-    """Of the known values, interpolated as Praat does."""
+    """Quantiles of the finite values, interpolated as Praat does."""
     known = values[np.isfinite(values)]
     return np.quantile(known, shares, method="hazen").tolist() if len(known) else [np.nan] * len(shares)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 FLOOR_OVER_Q1, CEILING_OVER_Q3 = 0.75, 1.5  # Hirst's rule for a second pass, from the first pass's quartiles of pitch
-# The bands that hold five formants, in Hz, by Praat's manual. The ages and pitches that lead from one to the next are
-# assumptions.
+# The formant ceilings for five formants, in Hz, from Praat's manual. The ages and pitches below, which choose or
+# interpolate between the ceilings, are assumptions.
 FIVE_FORMANTS = {"m": 5000, "f": 5500, "child": 8000}
 CHILD_TO_ADULT_AGES = (3, 16)
 WOMAN_TO_CHILD_PITCHES = (240, 400)  # Hz, where the age is unknown
