@@ -10,7 +10,7 @@ from speaker_age.compiled import kernel
 
 
 def round_weights(model: Any, runtime: ModuleType) -> None:
-    """Of each convolution, in place. Left to the runtime's own rounding, CAM++'s error is half as large again."""
+    """Round each convolution's weights in place. The runtime's own rounding gives CAM++ 1.5 times the error."""
     for node in model.get_ops():
         if node.get_type_name() == "Convolution" and node.input_value(1).node.get_type_name() == "Constant":
             weights = node.input_value(1).node.get_data()
@@ -20,7 +20,7 @@ def round_weights(model: Any, runtime: ModuleType) -> None:
 
 @kernel
 def round_keeping_sums(weights: Floats) -> Floats:
-    """[outputs, inputs], with each error carried to the next weight.
+    """Round [outputs, inputs] to bfloat16, carrying each rounding error to the next weight in its row.
 
     A layer's inputs have much the same mean, so errors that cancel in a row's sum mostly cancel in its output too.
     """

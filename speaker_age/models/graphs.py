@@ -15,13 +15,13 @@ OUTPUT_NAMES = {"embedding", "embeddings", "embs"}
 
 
 class Facts(NamedTuple):
-    """All that a caller needs to know of the graphs, in types that JSON keeps."""
+    """What a caller needs to know about the graphs, in types that survive a round trip through JSON."""
 
     metadata: dict[str, str]
     input_shape: list[int | None]
     is_masked: bool = False  # the graph `whole` takes a batch and its mask, as in padding.py
-    dimensions: int = 0  # of the embedding, where the graph leaves no doubt
-    # The trunk is the tensor that the embedding is pooled from. Its time axis, offset and stride, if it is known.
+    dimensions: int = 0  # of the embedding; 0 if the graph doesn't fix it
+    # The trunk is the frame-level tensor that the embedding is pooled from. This is its [time axis, offset, stride].
     trunk: list[int] | None = None
 
 
@@ -63,7 +63,7 @@ def graphs_of(model: Any, runtime: ModuleType) -> Graphs:
 
 
 def _fold_constants(model: Any) -> None:
-    """Once, rather than in each compilation."""
+    """Fold the constants once here, rather than in each compilation."""
     passes = import_module("openvino.passes")
     manager = passes.Manager()
     manager.register_pass(passes.ConstantFolding())

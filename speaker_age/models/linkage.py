@@ -17,7 +17,7 @@ from speaker_age.protocol.components import components
 
 @dataclass(frozen=True)
 class Tree:
-    """The joins of `size` recordings. Each names one recording of each of its two groups."""
+    """The merges that cluster `size` recordings. `left` and `right` name one recording from each merged group."""
 
     size: int
     left: Ints
@@ -31,7 +31,7 @@ class Tree:
 
 
 def average_linkage(models: Floats, tests: Floats, step: float, floor: float = -np.inf) -> Tree:
-    """Of the recordings whose scores are `models @ tests.T`, down to `floor`."""
+    """Cluster the recordings whose scores are `models @ tests.T`, merging down to the score `floor`."""
     size, is_symmetric = len(models), models is tests
     names, sizes = np.arange(size), np.ones(size)  # of the groups
     partner, best = np.full(size, -1), np.full(size, np.inf)  # -1 where `best` is only a bound

@@ -8,7 +8,7 @@ import numpy as np
 from speaker_age.arrays import Floats
 
 BLOCK_FRAMES = 16384
-LARGE_SAMPLE = 2_000_000  # frames: enough to cover the speakers even in runs
+LARGE_SAMPLE = 2_000_000  # frames: a sample this large covers the speakers even if it is read in contiguous runs
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class FrameStream:
     """Frames that are read a block at a time, and seeded samples of them."""
 
     read: Callable[[int, int], Floats]  # the frames from a start up to a stop
-    spans: Sequence[tuple[int, int]]  # those that count
+    spans: Sequence[tuple[int, int]]  # the (start, stop) ranges of the frames to use
 
     def __len__(self) -> int:
         return sum(stop - start for start, stop in self.spans)
@@ -41,7 +41,7 @@ class FrameStream:
 
 
 class Checkpoint:
-    """Where a training keeps its progress. This one keeps nothing. A stage's output keeps it on disk."""
+    """Where a training run saves its progress. This base class saves nothing; a stage's output saves it on disk."""
 
     def load_checkpoint(self) -> tuple[dict[str, Floats], list[float]] | None:
         """The arrays, and the objective of each iteration so far."""

@@ -16,7 +16,7 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.parallel import for_slices
 
 QUERIES_AT_ONCE, VECTORS_AT_ONCE = 512, 1024  # a block of scores stays in the processor's cache
-MANY_QUERIES, MANY_VECTORS = 128, 8192  # from which bytes save time
+MANY_QUERIES, MANY_VECTORS = 128, 8192  # from these sizes on, the pass over bytes saves time
 MOST_DIMENSIONS_IN_BYTES = 1024  # longer vectors get codes so coarse that they exclude nothing
 LOWEST = -1e300  # the compiled loops assume finite numbers
 
@@ -57,7 +57,7 @@ class Index:
             of_queries[:, column], of_vectors[:, column] = groups
         lengths = np.linalg.norm(queries, axis=1)
         rounding = (queries.shape[1] + 8) * np.finfo(np.float32).eps * self._longest * lengths  # of a float32 product
-        # Rounding the vectors to bytes costs as much as many queries, so a few wait until an index is used again.
+        # Rounding the vectors to bytes costs as much as many queries, so a small first search does without.
         is_worth = len(self.vectors) >= MANY_VECTORS and (self._searched or len(queries) >= MANY_QUERIES)
         by_bytes = is_worth and byte_products.IS_FAST and queries.shape[1] <= MOST_DIMENSIONS_IN_BYTES
         vector_bytes, self._searched = self._bytes if by_bytes else None, True

@@ -33,10 +33,11 @@ FLOAT32, BFLOAT16, POOLING = (
     "f32",
     "bf16",
     "pooling",
-)  # what is compiled: the whole graph in two precisions, and its end
-# A tensor's external_data (field 13) with the key "location". The runtime would read that file, and no digest would.
+)  # the compiled graphs: the whole network in two precisions, and the layers from the pooling on
+# A tensor's external_data (field 13) with the key "location". The runtime would load weights from that file, which the
+# model's digest doesn't cover.
 EXTERNAL_WEIGHTS = re.compile(rb"\x6a[\x80-\xff]?[\x00-\x7f]\x0a\x08location\x12")
-# Threads share out the recordings, so results don't depend on their number.
+# Inference is single-threaded and our threads each take other recordings, so results don't depend on the thread count.
 SETTINGS = {
     "EXECUTION_MODE_HINT": "ACCURACY",
     "INFERENCE_NUM_THREADS": 1,
@@ -63,7 +64,7 @@ def import_extra(name: str) -> ModuleType:
 
 @cache
 def require_runtime() -> ModuleType:
-    """OpenVINO does without its converter if that fails to import, as a None in sys.modules makes it."""
+    """Import OpenVINO without its converter: a None in sys.modules makes that import fail, which OpenVINO allows."""
     modules: dict[str, Any] = sys.modules
     modules.setdefault(CONVERTER, None)
     try:
@@ -75,7 +76,7 @@ def require_runtime() -> ModuleType:
 
 @cache
 def _processor() -> list[str]:
-    """Its name, and the precisions that the runtime can use on it."""
+    """The CPU's name, and the precisions that the runtime can use on it."""
     return _with_core(
         lambda core: [
             core.get_property("CPU", "FULL_DEVICE_NAME"),
@@ -89,14 +90,17 @@ def has_bfloat16() -> bool:
 
 
 def padded_length(length: int) -> int:
-    """One of eight lengths an octave."""
+    """Round a length up to one of eight values per octave, so that few input shapes need compiling."""
     step = max(1 << length.bit_length() >> 4, 16)
     return -(-length // step) * step
 
 
 def _with_core(job: Callable[[Any], Any]) -> Any:
-    """On a thread that then ends: the runtime gives the calling thread a signal stack, and may free it too soon, so
-    that the next Ctrl-C or SIGTERM would crash. A core that stayed loaded instead would hang after a fork."""
+    """Run `job` with a new OpenVINO Core, on a thread that then ends.
+
+    The runtime gives the calling thread a signal stack and may free it too soon, so on a lasting thread the next Ctrl-C
+    or SIGTERM would crash. Keeping the Core loaded would avoid that, but would hang after a fork.
+    """
     runtime = require_runtime()
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(lambda: job(runtime.Core())).result()
@@ -131,7 +135,7 @@ class Network:
 
     def __init__(self, onnx: bytes, cache: Cache | None = None) -> None:
         self.onnx, self._cache = onnx, cache
-        self.batch_frames = BATCH_FRAMES  # 0 where calls come singly, since a batch is filled with copies
+        self.batch_frames = BATCH_FRAMES  # set to 0 if inputs come singly, since a batch is filled with copies
         self._idle: dict[str, SimpleQueue[Any]] = {name: SimpleQueue() for name in (FLOAT32, BFLOAT16, POOLING)}
         self._reading = Lock()
         if stored := cache and cache.load(self._key("facts")):
@@ -152,11 +156,11 @@ class Network:
 
     @cached_property
     def sha256(self) -> str:
-        """As the hub shows it, and sha256sum."""
+        """The model file's digest, as sha256sum and the Hugging Face hub show it."""
         return hashlib.sha256(self.onnx).hexdigest()
 
     def suits_bfloat16(self, length: int) -> bool:
-        """Only a convolutional network does: one that makes its own spectra, say, needs all of float32's digits."""
+        """Only convolutional networks suit bfloat16. One that computes its own spectra, say, needs float32."""
         return self.facts.is_masked and length >= LEAST_BFLOAT16_FRAMES and has_bfloat16()
 
     def batch_size(self, length: int) -> int:
@@ -168,14 +172,14 @@ class Network:
     def run(self, sequences: Sequence[Floats], fast: bool = False) -> list[Floats]:
         """Each input's output, without the batch's axis. If `fast`, those that suit bfloat16 use it.
 
-        A batch's shape depends on an input's own length alone, so that its company never changes a bit of its output.
+        A batch's shape depends only on an input's own length, so the other inputs never change a bit of its output.
         """
         return [output.vector for output in self.run_with_windows(sequences, [None] * len(sequences), fast)]
 
     def run_with_windows(
         self, sequences: Sequence[Floats], windows: Sequence[Ints | None], fast: bool = False
     ) -> list[Output]:
-        """As `run`, with a vector for each of an input's `windows`, which are [W, size] rows of it.
+        """As `run`, with a vector for each of an input's `windows`, which are [W, size] frame indices.
 
         That costs next to nothing: only the pooling is repeated, on the trunk's steps. It needs `facts.trunk`.
         """
@@ -211,7 +215,7 @@ class Network:
 
     @contextmanager
     def _outputs(self, graph: str, inputs: list[Floats]) -> Iterator[Sequence[Floats]]:
-        """They are the runtime's own memory, which another call may overwrite once the block has ended."""
+        """The graph's outputs. They are the runtime's own memory, which may be overwritten after the `with` block."""
         with _failing_as("the model fails"):
             try:
                 request = self._idle[graph].get_nowait()
@@ -237,7 +241,7 @@ class Network:
     def _compile(self, graph: str) -> Any:
         settings = SETTINGS | {"INFERENCE_PRECISION_HINT": BFLOAT16 if graph == BFLOAT16 else FLOAT32}
         if stored := self._cache and self._cache.load(self._key(graph)):
-            with suppress(RuntimeError):  # the runtime's refusal, which compiling afresh mends
+            with suppress(RuntimeError):  # if the runtime rejects the cached graph, compile it afresh
                 return _with_core(
                     lambda core: core.import_model(io.BytesIO(stored), "CPU", settings).create_infer_request()
                 )

@@ -20,7 +20,7 @@ ARITHMETIC = {"Add", "Subtract", "Multiply", "Divide", "Power", "Sqrt", "Relu", 
 FRAME_BY_FRAME = ARITHMETIC | {"BatchNormInference", "Transpose", "Squeeze", "Unsqueeze"}
 SPREADING = {"Broadcast", "Reshape", "Slice"}  # how averages of segments get back to their frames
 
-# A tensor's step i is sound if the input's frame `offset + i * stride` is.
+# (offset, stride): step i of a tensor is valid if frame `offset + i * stride` of the input is not padding.
 Steps = tuple[int, int]
 
 
@@ -35,7 +35,7 @@ class Masked(NamedTuple):
 
 
 def masked(model: Any, runtime: ModuleType) -> Masked | None:
-    """From a model of [B, T, F] with one output. None if padding might change that output."""
+    """The masked form of a model with input [B, T, F] and one output. None if padding might change that output."""
     model, rewriter = model.clone(), _Rewriter(runtime.opset13)
     try:
         _require([size is None for size in sizes_of(model.input())][1:] == [True, False])
@@ -44,7 +44,7 @@ def masked(model: Any, runtime: ModuleType) -> Masked | None:
         trunk, pooling = last_frame_tensor(model), _pooling_of(model.clone(), runtime)
         for node in model.get_ordered_ops():
             rewriter.visit(node)
-    except (_Unmaskable, RuntimeError):  # the runtime's, from a network that is built for one row
+    except (_Unmaskable, RuntimeError):  # the runtime raises the latter if the batch size is fixed at one
         return None
     model.add_parameters([rewriter.mask])
     model.validate_nodes_and_infer_types()
@@ -92,9 +92,9 @@ class _Rewriter:
     def __init__(self, ops: ModuleType) -> None:
         self.ops, self.mask = ops, ops.parameter([ROWS, -1], np.float32)
         self.steps: dict[Any, Steps] = {}  # of the tensors that run along the input's time
-        self.data: set[Any] = set()  # these, and all others that depend on the input's values
-        self.lengths: set[Any] = set()  # what depends on its length alone
-        self.counts: set[Any] = set()  # those of them that were one real number, and are now one a row
+        self.data: set[Any] = set()  # every tensor that depends on the input's values
+        self.lengths: set[Any] = set()  # the tensors that depend only on the input's length
+        self.counts: set[Any] = set()  # lengths that were one real number, and are now one per row
         self.made: dict[tuple[Any, ...], Any] = {}  # new nodes, for reuse
         self.segments: list[tuple[Any, int, Any]] = []  # averages over segments, with what copy_late needs
 
@@ -123,7 +123,7 @@ class _Rewriter:
                 self.lengths.update(node.outputs())
 
     def _along_time(self, node: Any, steps: set[Steps]) -> None:
-        """`steps` is empty for what comes of averages over segments."""
+        """Rewrite or check a node whose input has a time axis. `steps` is empty downstream of segment averages."""
         kind, own, source = node.get_type_name(), node.get_attributes(), node.input_value(0)
         _require(len(steps) <= 1)
         if kind == "Convolution":
@@ -167,7 +167,7 @@ class _Rewriter:
             self.steps[node.output(0)] = offset, stride * last_stride
 
     def _average(self, node: Any) -> None:
-        """That of the zeroed tensor, over that of the mask."""
+        """Make an average ignore the padding: the mean of the zeroed tensor, divided by the mean of the mask."""
         source, readers = node.input_value(0), node.output(0).get_target_inputs()
         node.input(0).replace_source_output(self._zeroed(source))
         mask, own = self._mask_of(source), node.get_attributes()
@@ -188,7 +188,7 @@ class _Rewriter:
             self.segments.append((mended, size, self.made[key]))
 
     def _count(self, node: Any) -> None:
-        """A length as a real number, as in an unbiased variance, becomes each row's own."""
+        """Replace a length that is used as a real number, as in an unbiased variance, by each row's unpadded length."""
         _require(node.get_type_name() == "Convert")
         length = node.input_value(0).node
         if length.get_type_name() == "ReduceProd":
@@ -212,7 +212,7 @@ class _Rewriter:
                 port.replace_source_output(self.ops.reshape(source, [-1] + [1] * (rank - 1), False).output(0))
 
     def _mask_of(self, port: Any) -> Any:
-        """Shaped to multiply it."""
+        """The mask at this tensor's steps, shaped to broadcast against the tensor."""
         _require(port in self.steps)
         (offset, stride), axis, rank = self.steps[port], _time_axis(port), len(sizes_of(port))
         if (key := (offset, stride, axis, rank)) not in self.made:

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def sizes_of(port: Any) -> list[int | None]:
-    """None is any size."""
+    """The tensor's shape, with None for a dynamic axis."""
     shape = port.partial_shape
     return [size.get_length() if size.is_static else None for size in shape] if shape.rank.is_static else []
 

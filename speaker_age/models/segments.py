@@ -38,7 +38,7 @@ def copy_late(averages: Any, size: int, numbers: Any, ops: ModuleType) -> None:
 
 
 def _only_reader(port: Any) -> Any:
-    """Of its values."""
+    """The one node that reads this tensor's values, not just its shape; None if there isn't exactly one."""
     readers = [each.get_node() for each in port.get_target_inputs() if each.get_node().get_type_name() != "ShapeOf"]
     return readers[0] if len(readers) == 1 else None
 
@@ -59,7 +59,7 @@ def _copied_to_steps(averages: Any, size: int) -> Any:
 
 
 def _is_step_by_step(node: Any, port: Any) -> bool:
-    """Its other inputs are the same at every step, or are a convolution's weights, which span one step."""
+    """Whether the node treats every step alike: its other inputs don't vary in time, or are weights of width one."""
     others = [sizes_of(other) for other in node.input_values() if other != port]
     is_unshared = len(port.get_target_inputs()) == 1
     return is_unshared and node.get_type_name() in STEP_BY_STEP and all(sizes[-1:] in ([], [1]) for sizes in others)

@@ -14,7 +14,7 @@ from speaker_age.protocol.folds import MOST_FOLDS
 
 class Cosine:
     def sides(self, vectors: Floats, counts: Ints, kinds: Ints) -> tuple[Floats, Floats]:
-        """A scorer gives transformed vectors as models and as tests: rows whose dot products are the scores."""
+        """Each transformed vector as a model row and as a test row. A score is the dot product of two such rows."""
         units = unit_length(vectors)
         return units, units
 
@@ -22,15 +22,15 @@ class Cosine:
 @dataclass(frozen=True)
 class SNorm:
     cohort: Floats  # [n, P]
-    owners: Ints  # [n]
+    owners: Ints  # [n]: indices into Backend.speakers
     top_n: int = 0
 
 
 class Compensation(NamedTuple):
-    """How much of a back end is used. By default, none: the centred cosine."""
+    """Which parts of a back end are used, and how strongly. The default uses none, and is the centred cosine."""
 
     strength: float = 0.0  # of the whitening, or of PLDA's covariances
-    cut: bool = False  # to LDA's dimensions
+    cut: bool = False  # whether to reduce to LDA's dimensions
     snorm: bool = False
 
     def __str__(self) -> str:
@@ -41,21 +41,25 @@ class Compensation(NamedTuple):
 
 @dataclass(frozen=True)
 class Choices:
-    """The compensation for each pair of groups of speakers, chosen without them. Group 0 took no part in training."""
+    """For each pair of speaker groups, the compensation that was chosen without those two groups.
 
-    groups: Ints  # [speakers + 1]; the last serves the speaker -1
+    Group 0 holds the speakers who took no part in training.
+    """
+
+    groups: Ints  # [speakers + 1]: each speaker's group; the last entry is for an unknown speaker, index -1
     options: Sequence[Compensation]
-    chosen: Ints  # [G + 1, G + 1], of the options
-    factors: Floats  # [G + 1, G + 1]: they put the scores of all pairs on one scale
+    chosen: Ints  # [G + 1, G + 1]: indices into `options`
+    factors: Floats  # [G + 1, G + 1]: multipliers that put the scores of all pairs of groups on one scale
 
     @classmethod
     def fixed(cls, compensation: Compensation, speakers: int = 0) -> "Choices":
         return cls(np.zeros(speakers + 1, np.int32), [compensation], np.zeros((1, 1), np.int32), np.ones((1, 1)))
 
     def cells(self, first: Ints, second: Ints, draws: Ints) -> tuple[Ints, Ints]:
-        """Where trials between these groups find their choice. A trial within one group gets a second from `draws`.
+        """The row and column of `chosen` for trials between the groups `first` and `second`.
 
-        Otherwise targets' choices would rest on more speakers than impostors', and the label would set the score.
+        A trial within one group gets a second group at random, from `draws`. Otherwise the choice for a target trial
+        would rest on more speakers than the choice for a non-target trial, and the label would leak into the score.
         """
         own, count = np.maximum(first, second), len(self.chosen) - 1
         is_single = (own > 0) & ((first == second) | (np.minimum(first, second) == 0))
@@ -64,7 +68,7 @@ class Choices:
 
     @property
     def overall(self) -> Compensation:
-        """For speakers who took no part in training."""
+        """The compensation for speakers who took no part in training."""
         return self.options[self.chosen[0, 0]]
 
 
@@ -74,6 +78,6 @@ class Backend:
     choices: Choices
     plda: Plda | None = None  # without it, the scorer is the cosine
     normaliser: SNorm | None = None
-    speakers: Sequence[str] = ()  # those that it can leave out, as the parts' owners number them
-    folds: int = MOST_FOLDS  # in which they are left out
+    speakers: Sequence[str] = ()  # the training speakers that can be held out; every `owners` array indexes these
+    folds: int = MOST_FOLDS  # the number of folds in which those speakers are held out
     note: str = ""  # what was chosen, and why; empty if the settings left no choice

@@ -1,7 +1,8 @@
 """Choosing a compensation by cross-validation over the training speakers.
 
-The first option, the plainest, stands unless another lowers the Cllr of held-out speakers' trials by more than chance
-would. To nest the choice, the speakers form groups, and it is made again without each pair of groups.
+The first option is the plainest. It is kept unless another lowers the Cllr of held-out speakers' trials by more than
+chance would. For a nested choice, the speakers are split into groups, and the choice is repeated without each pair of
+groups.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,9 +21,9 @@ from speaker_age.models.backends.transform import TINY, TooFewSpeakers
 from speaker_age.parallel import map_pieces
 from speaker_age.protocol.folds import Folds, group_rows
 
-LEAST_SPEAKERS = 5  # with target trials: fewer give no standard error worth the name
+LEAST_SPEAKERS = 5  # with target trials: fewer give no usable standard error
 INNER_FOLDS = 4
-MOST_NONTARGETS = 2500  # of a fold
+MOST_NONTARGETS = 2500  # trials in each fold
 PENALTY = 1e-4  # keeps the calibration's slope finite where no trial is wrong
 
 
@@ -31,21 +32,21 @@ class Panel:
     """The recordings that the options are tried on. No two are of one session."""
 
     vectors: Floats  # [N, P]
-    owners: Ints  # [N], among the back end's speakers
+    owners: Ints  # [N]: indices into Backend.speakers
     genders: Sequence[str]  # of each of those speakers; "" if unknown
 
 
 @dataclass(frozen=True)
 class Verdict:
     option: int = 0
-    factor: float = 1.0  # gives the option's non-target scores the root mean square of the plainest's
-    speakers: int = 0  # who had target trials; 0 if they were too few to choose
+    factor: float = 1.0  # scales this option's non-target scores to the root mean square of the first option's
+    speakers: int = 0  # how many had target trials; 0 if they were too few for a choice
 
 
 def choose(
     backend: Backend, options: Sequence[Compensation], panel: Panel, nested: bool, seed: int
 ) -> tuple[Choices, Verdict]:
-    """The choices, and the verdict of all the speakers. `backend` must be able to leave the panel's speakers out."""
+    """The choices, and the verdict from all the speakers together. `backend` must be able to hold out the panel."""
     contest = _Contest(backend, options, panel, seed)
     everyone, groups = np.arange(len(backend.speakers)), np.zeros(len(backend.speakers) + 1, np.int32)
     if not nested:
@@ -59,7 +60,8 @@ def choose(
     size = groups.max() + 1
     pairs = [(0, 0), *combinations(range(1, size), 2)]
     overall, *verdicts = map_pieces(lambda pair: contest.verdict([everyone[groups[:-1] == n] for n in pair]), pairs)
-    if 2 * sum(verdict.option > 0 for verdict in verdicts) < len(verdicts):  # held-out trials never tried it
+    # Most nested choices kept option 0, so the held-out trials hardly test any other
+    if 2 * sum(verdict.option > 0 for verdict in verdicts) < len(verdicts):
         overall = Verdict(speakers=overall.speakers)
     chosen, factors = np.zeros((size, size), np.int32), np.ones((size, size))
     for (low, high), verdict in zip(pairs, [overall, *verdicts], strict=True):
@@ -80,7 +82,7 @@ class _Contest:
         self.strata = np.minimum(sessions, 2) * (self._genders.max() + 1) + self._genders
 
     def verdict(self, without: Sequence[Ints]) -> Verdict:
-        """Without these groups of speakers."""
+        """The best option, judged without these groups of speakers."""
         speakers = reduce(np.setdiff1d, without, np.unique(self._owners))
         if (count := int(self.has_targets[speakers].sum())) < LEAST_SPEAKERS:
             return Verdict()
@@ -97,11 +99,12 @@ class _Contest:
             return Verdict()
         tried = np.hstack(scores).astype(float)
         best, sizes = _best_option(tried, owners), np.linalg.norm(tried[:, owners[0] != owners[1]], axis=1) + TINY
-        on_one_scale = self._options[0].snorm or self._scorer.backend.plda  # deviations, or log likelihood ratios
+        # S-normed scores and log likelihood ratios need no rescaling
+        on_one_scale = self._options[0].snorm or self._scorer.backend.plda
         return Verdict(best, 1.0 if on_one_scale else sizes[0] / sizes[best], count)
 
     def _folds(self, speakers: Ints) -> Iterator[Ints]:
-        """Each is of one gender, so that all its pairs make trials."""
+        """Each fold's speakers are of one gender, so that any two of them make a trial."""
         for rows in group_rows(self._genders[speakers]):
             alike, count = speakers[rows], max(1, round(INNER_FOLDS * len(rows) / len(speakers)))
             folds = Folds([self._names[speaker] for speaker in alike], count, self.strata[alike], self._seed)
@@ -120,7 +123,7 @@ class _Contest:
 
 
 def _best_option(scores: Floats, owners: Ints) -> int:
-    """Of those whose `scores[options, trials]` show a gain over the first's, the one with the least Cllr; else 0."""
+    """The option with the lowest Cllr among those that clearly beat option 0, or 0. `scores` is [options, trials]."""
     is_target = owners[0] == owners[1]
     losses = np.array([_losses(own, is_target) for own in scores])
     return int(np.argmax([worthwhile_gain(losses[0], own, owners) for own in losses]))

@@ -14,7 +14,10 @@ from speaker_age.models.backends.transform import NONE_LEFT, TINY, TooFewSpeaker
 
 
 class PlainCosine:
-    """Of `vectors[U, P]`. `folds[U]` and `speaker_folds`, by the back end's speakers, are 0 for one who stays in."""
+    """Scores pairs of `vectors[U, P]`.
+
+    `folds[U]` is each vector's fold, and `speaker_folds` each back-end speaker's. Fold 0 is never held out.
+    """
 
     def __init__(self, transform: Transform, vectors: Floats, folds: Ints, speaker_folds: Ints) -> None:
         centre, parts = transform.centre.astype(np.float32), transform.centre_parts

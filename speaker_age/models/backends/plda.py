@@ -1,13 +1,13 @@
 """Two-covariance PLDA on vectors of unit length (Ioffe 2006), which scores as Kaldi's ivector-plda-scoring does.
 
-A speaker's point is drawn from N(mean, B), and each of their vectors from N(that point, W). With n(s) vectors of
-the mean m(s) for each of S speakers, the moments give
+A speaker's point is drawn from N(mean, B), and each of their vectors from N(that point, W). If speaker s has n(s)
+vectors with the mean m(s), the moments give
   (1) W = sum (x - m(s)) (x - m(s))' / sum (n(s) - 1)
   (2) B = cov(m(s)) - W mean(1 / n(s))
-which is the maximum likelihood, and so where EM ends, if the speakers have equally many. Each is then shrunk:
+If all n(s) are equal, these are the maximum-likelihood estimates that EM would reach. Each covariance C is then shrunk:
   (3) C <- (strength C + I trace(C) / P) / (strength + 1)
 so strength 0 ranks trials as the cosine does. Along axes that turn W into I and B into diag(psi), a test t of a speaker
-who enrolled n vectors of the mean u has the mean and variance
+who enrolled n vectors with the mean u has the mean and variance
   (4) a = u n psi / (n psi + 1),  v = 1 + psi / (n psi + 1)
   (5) score = log N(t; a, v) - log N(t; 0, 1 + psi)
 """
@@ -35,12 +35,12 @@ class Covariances:
 @dataclass(frozen=True)
 class Plda:
     covariances: Covariances  # of all the training speakers, before shrinkage
-    vectors: Floats  # [J, P] that trained it, where speakers can be left out
-    owners: Ints  # [J], in order
+    vectors: Floats  # [J, P]: the training vectors, kept only if speakers can be held out
+    owners: Ints  # [J]: each vector's speaker, ascending
 
 
 def estimate_covariances(centred: Callable[[Ints], Floats], rows: Ints, owners: Ints) -> Covariances:
-    """From the vectors that `centred` gives for `rows`, in which each owner's stand together."""
+    """Estimate from the vectors `centred(rows)`. Each speaker's rows must be consecutive."""
     _, starts, counts = np.unique(owners, return_index=True, return_counts=True)
     if len(counts) < 2:
         raise TooFewSpeakers(NONE_LEFT)
@@ -67,9 +67,10 @@ class PldaScorer:
         self._mean = covariances.mean.astype(np.float32)
 
     def sides(self, vectors: Floats, counts: Ints, kinds: Ints) -> tuple[Floats, Floats]:
-        """The vectors as models and as tests. Each is the mean of its count of recordings, one of the sorted `kinds`.
+        """The vectors as model rows and as test rows, whose dot product is the score.
 
-        (5) is t . a / v, plus a term of the test and the count, plus one of the model: so a dot product of two rows.
+        Vector i is the mean of counts[i] recordings, and `kinds` lists the possible counts in order. Equation (5) is t
+        . a / v, plus a term that depends on the test and the count, plus a term that depends on the model alone.
         """
         psi, n, kind = self._psi, kinds[:, None], np.searchsorted(kinds, counts)
         points = (unit_length(vectors) - self._mean) @ self._axes
@@ -90,6 +91,6 @@ def _shrunk(matrix: Floats, strength: float) -> Floats:
 
 
 def _at_expected_length(points: Floats, variances: Floats) -> Floats:
-    """Scaled to the squared Mahalanobis length P. That undoes the stretch of a mean of several to unit length."""
+    """Scale each point to a squared Mahalanobis length of P. This undoes the unit-length scaling of a mean vector."""
     deviations = np.sqrt(variances, dtype=np.float32)
     return unit_length(points / deviations) * (deviations * points.shape[1] ** 0.5)

@@ -6,11 +6,11 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.parallel import map_pieces, slices
 
 PAIRS_FOR_A_TRIAL = 16
-NUMBERS_AT_ONCE = 1 << 16  # of each side: so few stay in the cache
+NUMBERS_AT_ONCE = 1 << 16  # gathered from each side at once: few enough to stay in the cache
 
 
 def paired_products(models: Floats, left: Ints, tests: Floats, right: Ints) -> Floats:
-    """Where the list holds a fair share of all the pairs of its sides, one matrix product beats picking rows."""
+    """models[left[i]] . tests[right[i]] for each i. If the list covers many of all the pairs, one matmul is faster."""
     (own_models, row), (own_tests, column) = renumbered(left, len(models)), renumbered(right, len(tests))
     if len(own_models) * len(own_tests) <= PAIRS_FOR_A_TRIAL * len(left):
         return (models[own_models] @ tests[own_tests].T)[row, column]

@@ -22,7 +22,7 @@ NESTED_FOLDS = 6  # where a nested run would otherwise train a back end for each
 
 
 class EmbeddingScorer:
-    """Scores pairs of `vectors[U, P]`, whose `speakers` are "" where unknown, and which are means of `counts`."""
+    """Scores pairs of `vectors[U, P]`. Vector i is the mean of counts[i] recordings of speakers[i] ("" if unknown)."""
 
     def __init__(self, backend: Backend, vectors: Floats, speakers: Sequence[str], counts: Ints | None = None) -> None:
         self.backend = backend
@@ -55,7 +55,7 @@ class EmbeddingScorer:
 
     @cached_property
     def _draws(self) -> Ints:
-        """A pair's draw comes from its vectors alone, so that it is the same in any list or shard, whoever trained."""
+        """A pseudo-random number for each vector, made from its values, so the same in any trial list or shard."""
         return np.floor(100 * unit_length(self._given[:, :DRAW_DIMENSIONS])).sum(1).astype(int)
 
     def chosen(self, models: Ints, tests: Ints) -> Ints:
@@ -97,9 +97,10 @@ class EmbeddingScorer:
             except TooFewSpeakers:
                 if len(options := self.backend.choices.options) == 1:
                     raise
-                return self.score_each(options[:1], models[trials], tests[trials], gone)[0]  # the plainest stands
+                # Fall back on the plainest option
+                return self.score_each(options[:1], models[trials], tests[trials], gone)[0]
 
-        scores, _ = np.empty(len(models)), self._vectors  # laid out once, before the threads start
+        scores, _ = np.empty(len(models)), self._vectors  # computed once, before the threads start
         for (trials, _), values in zip(splits, map_pieces(score_split, splits), strict=True):
             scores[trials] = values
         return scores
@@ -115,18 +116,18 @@ class EmbeddingScorer:
             transformed, scorer = transform_at(strength, cut), scorer_at(strength)
             as_models, as_tests = scorer.sides(transformed(rows), self._counts[rows], self._kinds)
             plain = scores[strength, cut, False] = paired_products(as_models, left, as_tests, right)
-            if rest_cosines is not None:  # the last coordinates counted as parallel
+            if rest_cosines is not None:  # the product above took the two rests as parallel
                 plain += as_models[left, -1] * as_tests[right, -1] * (rest_cosines - 1)
             if (snorm := self.backend.normaliser) and (strength, cut, True) in options:
                 members = len(self._speaker) + np.flatnonzero(~np.isin(snorm.owners, without))
                 _, cohort = scorer.sides(transformed(members), np.ones(len(members), int), self._kinds)
-                # They serve for the tests too, since a pair of single vectors is symmetric.
+                # These moments serve for the test side too, since the score of two single vectors is symmetric.
                 moments = moments_against(as_models, cohort, snorm.top_n)
                 scores[strength, cut, True] = normalise(plain, (moments, left), (moments, right))
         return np.array([scores[option] for option in options])
 
     def _scorers(self, without: Ints) -> Callable[[float], Cosine | PldaScorer]:
-        """By strength. PLDA is trained again, since every unit vector moves with the centre."""
+        """A function from strength to scorer. PLDA is trained again, since every unit vector moves with the centre."""
         if not (plda := self.backend.plda):
             return lambda strength: Cosine()
         covariances = plda.covariances
@@ -142,7 +143,8 @@ def moments_against(rows: Floats, cohort: Floats, top_n: int) -> Floats:
             "S-norm needs a cohort of two or more, besides a trial's own speakers. Train on more speakers, or with "
             "--no-snorm"
         )
-    if not top_n and cohort.shape[1] < min(len(cohort), len(rows)):  # the cohort's own moments give those of its scores
+    # The cohort's mean and covariance give the moments of its scores
+    if not top_n and cohort.shape[1] < min(len(cohort), len(rows)):
         centred = cohort - cohort.mean(0)
         variances = np.einsum("up,up->u", rows @ (centred.T @ centred / len(cohort)), rows)
         moments = np.array([rows @ cohort.mean(0), np.sqrt(np.maximum(variances, 0))])

@@ -26,7 +26,8 @@ PLDA_STRENGTHS = (*STRENGTHS, 10.0, 100.0)
 MOST_STRENGTH = 1e4  # beyond it, holding a speaker out is lost in rounding
 LDA_DIM = 150
 MOST_COHORT = 1000
-MOST_HELD_OUT_ALONE, FOLDS_OF_MANY = 30, 16  # trials among them train a back end for each pair of folds
+# Up to 30 speakers are held out singly, and more in 16 folds, since each pair of folds needs a back end of its own
+MOST_HELD_OUT_ALONE, FOLDS_OF_MANY = 30, 16
 PANEL_SPEAKERS, PANEL_IMPOSTORS, PANEL_RECORDINGS, MOST_SESSIONS = 500, 200, 2000, 12
 
 
@@ -36,7 +37,7 @@ class NoVariation(DataError):
 
 @dataclass(frozen=True)
 class BackendSettings:
-    """What is None is chosen by cross-validation."""
+    """A setting that is None is chosen by cross-validation."""
 
     method: str = "ageing"
     selection: Selection = ANY_AGE
@@ -47,11 +48,11 @@ class BackendSettings:
     centre: bool = True
     leave_one_out: bool = False
     seed: int = 0
-    channel_only: bool = False  # the control of the method "ageing"
-    equipment: Sequence[str] = ()  # the covariates that the control goes by
+    channel_only: bool = False  # train the channel control of the method "ageing", which learns no ageing
+    equipment: Sequence[str] = ()  # the covariates that name the equipment, for that control
 
     def options(self) -> list[Compensation]:
-        """The plainest first."""
+        """The compensations to choose among, the plainest first."""
         tried = PLDA_STRENGTHS if self.method == "plda" else STRENGTHS
         strengths = [0.0] if self.method == "cosine" else tried if self.strength is None else [self.strength]
         cuts = [False] if self.method != "lda" else [False, True] if self.lda_dim is None else [self.lda_dim > 0]
@@ -104,9 +105,9 @@ def _train(data: DataDir, read: Read, settings: BackendSettings) -> tuple[Backen
 def _train_parts(
     data: DataDir, read: Read, settings: BackendSettings, panel: Collection[str]
 ) -> tuple[Backend, set[str]]:
-    """A back end with nothing chosen, which can leave out at least the panel; and the speakers with a part in it."""
+    """A back end with no compensation chosen yet, and the speakers it used. It can hold out at least the panel."""
     outsiders = data.spk2utt("background", "cohort")
-    reference = outsiders or data.spk2utt("ageing")  # they give the centre and the cohort
+    reference = outsiders or data.spk2utt("ageing")  # these speakers give the centre and the cohort
     if not reference:
         raise DataError(f"{data.path}: every speaker is an impostor, so none is left to train on")
     sums = np.array([read(names).sum(0, dtype=np.float64) for names in reference.values()])
@@ -157,9 +158,10 @@ def _train_parts(
 
 
 def _panel_utterances(data: DataDir, seed: int) -> dict[str, list[str]]:
-    """Several sessions of the speakers who give target trials, and one of some others; nothing if those are too few.
+    """The utterances to cross-validate on: several sessions of each target speaker, and one of some other speakers.
 
-    The ageing speakers give the targets, since the others' sessions may be days apart, unless too few of them can.
+    The target speakers are the ageing ones, since other speakers' sessions may be only days apart. If too few ageing
+    speakers have two sessions, anyone who has will do. If those are too few as well, the result is empty.
     """
     spk2utt = data.spk2utt("ageing", "background", "cohort")
     speakers = list(spk2utt)
@@ -201,7 +203,7 @@ def ageing_whitening(chains: Sequence[Floats]) -> Whitening:
 
 
 def within_speaker_whitening(speakers: Iterable[tuple[Floats, bool]], dim: int) -> tuple[Whitening, Floats]:
-    """From each speaker's vectors, and whether they may have to be left out; and the speakers' means."""
+    """The whitening, and the speakers' means. `speakers` yields (vectors, whether the speaker may be held out)."""
     if dim > MAX_EMBEDDING_DIM:
         raise DataError(f"{dim} dimensions are past LDA's limit of {MAX_EMBEDDING_DIM}")
     means, kept, scatter = [], [], np.zeros((dim, dim))
@@ -217,7 +219,7 @@ def within_speaker_whitening(speakers: Iterable[tuple[Floats, bool]], dim: int) 
 
 
 def train_plda(speakers: Collection[Sequence[str]], read: Read, centre: Floats) -> Plda:
-    """From each speaker's utterances."""
+    """`speakers` holds each speaker's utterance ids."""
     if len(centre) > MAX_PLDA_DIM:
         raise DataError(f"{len(centre)} dimensions are past PLDA's limit of {MAX_PLDA_DIM}")
     vectors = read(list(chain.from_iterable(speakers))).astype(np.float32, copy=False)

@@ -3,7 +3,7 @@
 Whitening scales each eigen-direction of a scatter by (1 + eigenvalue / ridge)^-1/2, where the ridge is the mean
 eigenvalue over the strength. That is the metric (I + scatter / ridge)^-1, which differs from the plain one only within
 the scatter's span. So all the work is done in K coordinates of that span, where leaving a speaker out is a
-subtraction. Owners number a back end's speakers.
+subtraction. The `owners` arrays hold indices into Backend.speakers.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,13 +17,13 @@ from speaker_age.arrays import Floats, Ints
 from speaker_age.errors import DataError
 from speaker_age.parallel import for_slices
 
-NONE_LEFT = "too few training speakers: none is left once a trial's own speakers are held out. Train on more speakers"
+NONE_LEFT = "too few training speakers are left once a trial's own speakers are held out. Train on more speakers"
 TINY = 1e-30
 MOST_SPANNED = 1500
 MOST_INVERTED_WHOLE = 48
 ROWS_AT_ONCE = 512
 MANY_ROWS = 4  # times K: beyond it, work on the rows' scatter is cheaper than work on the rows
-LEAST_SQUARE = 1e-12  # of the largest: below it, a direction is rounding
+LEAST_SQUARE = 1e-12  # of the largest squared singular value: a direction below this is rounding error
 
 Step = Callable[[Floats], Floats]  # on coordinates
 Mapped = Callable[[Ints], Floats]  # from rows to their transformed vectors
@@ -38,7 +38,7 @@ class CentreParts:
     """The speakers whose vectors make the centre."""
 
     means: Floats  # [M, P]
-    shares: Floats  # [M], of the vectors
+    shares: Floats  # [M]: each speaker's share of the vectors
     owners: Ints  # [M]
 
 
@@ -52,14 +52,14 @@ class Whitening:
 
 @dataclass(frozen=True)
 class Lda:
-    speaker_means: Floats  # [S, K], of the speakers from 0
+    speaker_means: Floats  # [S, K]: row i is the mean of the back end's speaker i
     dimensions: int
 
 
 @dataclass(frozen=True)
 class Transform:
     centre: Floats  # [P]
-    centre_parts: CentreParts | None = None  # where speakers can be left out of the centre
+    centre_parts: CentreParts | None = None  # present if speakers can be left out of the centre
     whitening: Whitening | None = None
     lda: Lda | None = None
 
@@ -77,15 +77,15 @@ class Transformed:
     def __init__(self, transform: Transform, vectors: Floats, references: Sequence[Floats], shorten: bool) -> None:
         """The rows of `references`, such as a cohort, follow those of `vectors`.
 
-        With `shorten`, long vectors get fewer coordinates that keep their lengths and their dot products, but for
-        those of two `vectors`, where there is a `rest`.
+        With `shorten`, long vectors get fewer coordinates, which keep their lengths and dot products. The exception is
+        the product of two rows of `vectors` when `rest` is set: the caller must correct that from `rest`.
         """
         self.transform = transform
         parts = [transform.centre_parts.means] if transform.centre_parts else []
         centred = np.concatenate([vectors, *references, *parts], dtype=np.float32)
         centred -= transform.centre.astype(np.float32)
-        self.inside: Floats = centred[:, :0]  # along the scatter's own axes
-        self.outside: Floats = centred  # what those leave
+        self.inside: Floats = centred[:, :0]  # the coordinates along the scatter's eigenvectors
+        self.outside: Floats = centred  # the remainder, outside the scatter's span
         if whitening := transform.whitening:
             self.eigenvalues, self.axes = np.linalg.eigh(whitening.scatter)
             self._whitening, self._scatters = whitening, dict[bytes, Floats]()
@@ -96,13 +96,14 @@ class Transformed:
                 self.outside = np.empty((len(centred), 0), np.float32)
             else:
                 _subtract_product(self.outside, self.inside @ axes.T, basis.T)
-        self.rest: Floats | None = None  # [U, P], of unit length: what the last coordinate gives the length of
+        # [U, P]: unit directions of what shortening dropped; the last column of `outside` holds the lengths
+        self.rest: Floats | None = None
         first = len(vectors) if len(centred) > MOST_SPANNED else 0  # finding a span is cubic in its vectors
         if shorten and 2 * (len(centred) - first) < self.outside.shape[1]:
             self._shorten_outside(first)
 
     def _shorten_outside(self, first: int) -> None:
-        """To coordinates in the span of the rows from `first`, and one for what that leaves of the earlier rows."""
+        """Replace `outside` by coordinates in the span of the rows from `first` on, and the remainder's length."""
         span = principal_axes(self.outside[first:].astype(np.float64))[1].astype(np.float32)
         spanned, lengths = self.outside @ span.T, np.zeros(len(self.outside), np.float32)
         if first:
@@ -115,7 +116,7 @@ class Transformed:
     def without(self, *groups: Ints) -> Callable[[float, bool], Mapped]:
         """For each strength, with or without LDA's cut, the transform that never saw these groups of speakers.
 
-        Callers hold the same groups out in many combinations, so each large group's scatter is kept.
+        Callers hold the same groups out in many combinations, so each large group's scatter is cached.
         """
         speakers = np.concatenate([np.empty(0, int), *groups])
         held_out, between = cache(partial(self._held_out, groups)), cache(partial(self._between_speakers, speakers))
@@ -142,7 +143,7 @@ class Transformed:
         return transformed
 
     def _centre_without(self, speakers: Ints) -> tuple[Floats, Floats] | None:
-        """The other speakers' mean, as a row inside and a row outside."""
+        """The centre without these speakers, as one row of `inside` and one of `outside` coordinates."""
         if not (parts := self.transform.centre_parts):
             return None
         gone = np.flatnonzero(np.isin(parts.owners, speakers))
@@ -189,7 +190,8 @@ class Transformed:
         if (scatter := self._scatters.get(key := speakers.astype(int).tobytes())) is None:
             rows = self._whitening.rows[np.isin(self._whitening.owners, speakers)].astype(np.float64)
             scatter = self.axes.T @ (rows.T @ rows) @ self.axes
-            if (len(self._scatters) + 1) * scatter.nbytes <= self._whitening.rows.nbytes:  # at most as much again
+            # The cache is no larger than the rows
+            if (len(self._scatters) + 1) * scatter.nbytes <= self._whitening.rows.nbytes:
                 self._scatters[key] = scatter
         return scatter
 
@@ -199,7 +201,7 @@ class Transformed:
         With y = x D^-1/2 and H = G D^-1/2, the metric on y is (I - H'H)^-1, and any root of it whitens:
         (1) y -> y L^-T, where L L' = I - H'H
         (2) y -> [y, y H' L^-T], where L L' = I - H H'. By Woodbury's identity, and less work for few rows
-        Times the ridge's root, that spares the outside.
+        Both are multiplied by sqrt(ridge), so that the coordinates outside the scatter's span need no scaling.
         """
         left = self.eigenvalues.sum() - (gone.matrix.trace() if gone.is_scatter else np.vdot(gone.matrix, gone.matrix))
         if left <= 1e-6 * self.eigenvalues.sum():
@@ -221,7 +223,7 @@ def _through(steps: Sequence[Step], coordinates: Floats) -> Floats:
 
 
 def _inverse_root(matrix: Floats) -> Floats:
-    """L^-T, where L L' = matrix, by halves. That is as quick as SciPy's, whose import would double a short stage."""
+    """L^-T, where L L' = matrix, by block recursion. As fast as SciPy, whose import would double a short run's time."""
     if len(matrix) <= MOST_INVERTED_WHOLE:
         return np.linalg.inv(np.linalg.cholesky(matrix)).T
     half, root = len(matrix) // 2, np.zeros_like(matrix)

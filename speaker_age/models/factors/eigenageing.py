@@ -12,7 +12,7 @@ from speaker_age.protocol.labels import DataDir
 
 DIFFERENCE_STAGES = 3
 MOST_DENSE_ROWS = 500  # beyond this, finding only the wanted directions repays importing SciPy
-LEAST_EIGENVALUE = 1e-9  # of the largest: below it, a direction is rounding
+LEAST_EIGENVALUE = 1e-9  # of the largest: a direction below this is rounding error
 
 
 def difference_operator(count: int) -> Floats:
@@ -71,7 +71,7 @@ class Differences:
 
 @dataclass(frozen=True)
 class Variant:
-    """The subspace of one gender, or with "", of both; perhaps without some speakers."""
+    """The ageing subspace of one gender ("" for both), trained without the speakers in `held_out`."""
 
     gender: str
     held_out: Sequence[str]
@@ -88,7 +88,10 @@ def train_ageing_subspaces(
     leave_one_out: bool = False,
     pool_genders: bool = False,
 ) -> Iterator[Variant]:
-    """For each gender, all its speakers' variant and then those without each fold; last, one for unknown genders."""
+    """For each gender, the subspace of all its speakers, then with `leave_one_out` one without each fold.
+
+    If there are two genders, a pooled subspace comes last, for speakers of unknown gender.
+    """
     gender_of = {speaker: "" if pool_genders else data.spk2gender.get(speaker, "") for speaker in chains}
     if any(gender_of.values()) and (unknown := [speaker for speaker in chains if not gender_of[speaker]]):
         raise DataError(

@@ -26,7 +26,7 @@ def train_eigenchannels(
     seed: int,
     checkpoint: Checkpoint = NOWHERE,
 ) -> tuple[Subspace, list[str], Objectives]:
-    """u of the shape [C, D, R], and the speakers who trained it: those with several recordings."""
+    """The channel matrix u [C, D, R], the speakers who trained it (those with several recordings), and objectives."""
     speakers = {speaker: names for speaker, names in data.spk2utt().items() if len(names) > 1}
     if shape[-1] > (directions := sum(len(names) - 1 for names in speakers.values())):
         raise DataError(
@@ -41,7 +41,7 @@ def train_eigenchannels(
 
 
 def within_speaker(speakers: Iterable[Statistics], relevance: float) -> Iterator[Statistics]:
-    """From each speaker's recordings, batches of recordings centred on their speaker's MAP means."""
+    """Batches of recordings' statistics, each centred on its own speaker's MAP-adapted means."""
     waiting: list[Statistics] = []
     for recordings in speakers:
         waiting.append(recordings.centred_on(map_offsets(recordings.total(), relevance).astype(np.float32)))

@@ -31,7 +31,7 @@ class Voices:
     residual: Floats | None = None  # d: [C, D], in the UBM's standard deviations
 
     def enrol(self, statistics: Statistics) -> tuple[Floats, Floats]:
-        """Offsets [M, C, D] and age factors [M, age rank]. Each term is solved on what those before it leave."""
+        """Offsets [M, C, D] and age factors [M, age rank]. Each term is fitted to the residual of the earlier terms."""
         age_factors = self.age.factors(statistics)  # equation 7
         offsets = self.age.offsets(age_factors)
         offsets += self.other.project(statistics.centred_on(offsets))  # equation 8
@@ -41,7 +41,7 @@ class Voices:
         return offsets, age_factors
 
 
-Pool = Callable[[Iterable[Sequence[str]]], Statistics]  # each group of utterances, summed
+Pool = Callable[[Iterable[Sequence[str]]], Statistics]  # sums the statistics of each group of utterances
 
 
 def train_eigenvoices(
@@ -54,7 +54,7 @@ def train_eigenvoices(
     seed: int,
     checkpoint: Checkpoint = NOWHERE,
 ) -> tuple[Voices, Objectives]:
-    """v_a with the age class in place of the speaker; then v_n on every speaker, with v_a y_a removed."""
+    """Train v_a with age classes in place of speakers; then v_n on every speaker, with v_a y_a removed."""
     speakers = data.spk2utt()
     if rank - age_rank > len(speakers):
         log.warning(
@@ -88,7 +88,7 @@ def _age_classes(data: DataDir, classes: Sequence[AgeRange]) -> list[list[str]]:
 
 
 def train_residual(voices: Voices, statistics: Statistics, num_iters: int) -> tuple[Voices, Objectives]:
-    """d, on speakers who didn't train v: it explains its own too well. Their statistics are used up."""
+    """Train d, on speakers who didn't train v, since v fits its own speakers too well. Overwrites `statistics`."""
     remove(voices.age, statistics)
     remove(voices.other, statistics)
     objectives = []

@@ -13,13 +13,14 @@ from speaker_age.models.gmm.mixture import Statistics
 from speaker_age.models.kernels import packed
 from speaker_age.parallel import for_slices
 
-# A short test may not visit the components that a direction lives on. This share of the matrix's mean diagonal
-# leaves such a factor at 0, and moves the others by no more than rounding does.
+# A short test may have no frames in the components that a direction affects. Adding this share of the matrix's mean
+# diagonal leaves such a factor at 0, and moves the others by no more than rounding does.
 RIDGE = 1e-7
 # Above this rank, the products over components run in float32. That needs a prior: the ridge is smaller than
 # float32's rounding, which would leave a singular matrix indefinite.
 MOST_DOUBLE_RANK = 64
-# So do the factorisations for factors alone, while the trace over the prior, which bounds the condition, is under this.
+# The Cholesky factorisations run in float32 too, unless second moments are wanted or trace / prior precision, which
+# bounds the condition number, exceeds this.
 MOST_SINGLE_CONDITION = 5e4
 COMPONENTS_AT_ONCE = 32
 COLUMNS_AT_ONCE = 4096

@@ -25,7 +25,7 @@ START_DEVIATION = 0.1  # of the offsets under the random first basis
 LEAST_COUNT = 1e-3  # frames: keeps the update finite on a component that the data never visits
 
 Batches = Callable[[], Iterable[Statistics]]  # the same statistics at every call
-Objectives = dict[str, list[float]]  # each iteration's, by matrix
+Objectives = dict[str, list[float]]  # the objective at each iteration, keyed by the matrix being trained
 
 
 def in_batches(statistics: Statistics) -> Batches:
@@ -80,7 +80,7 @@ def train_total_variability(
 def em_step(basis: Floats, batches: Iterable[Statistics]) -> tuple[Floats, float]:
     """The updated basis [C, D, R], and the objective before the update.
 
-    The objective is the log likelihood gained over the UBM, a frame, with the factors integrated out.
+    The objective is the log likelihood per frame gained over the UBM, with the factors integrated out.
     """
     subspace = Subspace(basis)
     rank = subspace.rank

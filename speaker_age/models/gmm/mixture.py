@@ -12,7 +12,7 @@ import numpy as np
 from speaker_age.arrays import Floats
 
 VARIANCE_FLOOR = 0.01  # of the data's variance
-FEW_COMPONENTS = 128  # no more than this are as quickly scored whole
+FEW_COMPONENTS = 128  # up to this many, scoring every component is as fast as pruning
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Gmm:
 
 @dataclass(frozen=True)
 class Statistics:
-    """Of one recording or speaker, or with a leading axis, of several."""
+    """Baum-Welch statistics of one recording or speaker, or of several along a leading axis."""
 
     zeroth: Floats  # [..., C]
     first: Floats  # [..., C, D], centred on the UBM's means and divided by its standard deviations

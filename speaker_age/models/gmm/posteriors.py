@@ -19,7 +19,7 @@ ROW_MULTIPLE = 8  # rows of terms are padded to whole SIMD registers
 PANEL_COMPONENTS = 32
 LEAST_GROUPS = 128
 BEAM = np.float32(11)  # in log density
-LARGEST_LOG_RATIO = 25  # of one frame, in the beam: past it, the model has moved too far for the UBM to choose
+LARGEST_LOG_RATIO = 25  # if one frame's log ratio exceeds this, the model is too far from the UBM to use the UBM's beam
 
 
 def _padded(rows: int) -> int:
@@ -34,7 +34,10 @@ def _product(left: Floats, right: Floats) -> Floats:
 
 
 def _alike_together(means: Floats, components: Ints) -> Ints:
-    """The components, halved along their widest direction down to single panels: a frame is then near few panels."""
+    """Order the components so that each SIMD panel holds similar ones, and a frame is near only a few panels.
+
+    They are halved recursively along their principal direction.
+    """
     if len(components) <= loops.PANEL:
         return components
     centred = means[components] - means[components].mean(0)
@@ -76,7 +79,7 @@ class Mixture:
         return self.add_moments(frames, sums), sums
 
     def statistics(self, recordings: Sequence[Floats]) -> Statistics:
-        """For each recording's frames [T, D]."""
+        """The statistics of each recording's frames [T, D]."""
         zeroth = np.empty((len(recordings), self.components))
         first, unmoved = np.empty((len(zeroth), *self.means.shape), np.float32), np.zeros_like(self.means[None])
         for index, frames in enumerate(recordings):
@@ -97,7 +100,7 @@ class Mixture:
         return frames - np.concatenate(moved)
 
     def model_weights(self, offsets: Floats) -> Floats:
-        """[M, C, width] for offsets [M, C, D]."""
+        """[M, C, width]: the weights on (1, x) that models with offsets [M, C, D] add to the UBM's log densities."""
         offsets = np.ascontiguousarray(offsets, np.float32)
         return loops.offset_weights(offsets, self.means, self.inverse_deviations, self.width)
 
@@ -153,7 +156,7 @@ class PrunedTest:
 def beam_ratios(mixture: Mixture, frames: Floats, weights: Floats, models: Ints) -> Floats:
     """[M] log likelihood ratios of `weights[models]` to the UBM, on each frame's components within BEAM of its best.
 
-    The result is NaN for a model that needs them all.
+    The result is NaN for a model that is too far from the UBM, and must be scored on every component.
     """
     rows, blocks = 1 + mixture.dim, []
     for terms in mixture.terms(frames, TOP_BLOCK_FRAMES):

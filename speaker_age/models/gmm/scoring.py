@@ -23,7 +23,7 @@ class Scorer:
 
     Equation 4 adapts only the speaker's model, so any test that lies along the subspace gains score, whoever speaks.
     `adapt_background` adapts the UBM to the test in the same subspace, which removes that gain.
-    `top_n` is the number of components a frame: 0 is all, and None leaves it to `uses_beam`.
+    `top_n` is the number of components scored per frame: 0 is all, and None leaves it to `uses_beam`.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Scorer:
         self.weights = mixture.model_weights(self.offsets)
 
     def score(self, frames: Floats, models: Ints) -> Floats:
-        """The mean log likelihood ratio a frame, for each of `models`."""
+        """The mean log likelihood ratio per frame, for each of `models`."""
         if self.in_beam:
             ratios = beam_ratios(self.mixture, frames, self.weights, models)
             if (far := np.isnan(ratios)).any():

@@ -26,8 +26,8 @@ MOST_BYTES_KEPT = 256 << 20  # more frames than this are read again at every ite
 @dataclass(frozen=True)
 class UbmIteration:
     ubm: Gmm  # after the update
-    log_likelihood: float  # a frame, before it
-    revived: int  # components that had lost their frames, and took half of a heavy one
+    log_likelihood: float  # per frame, before the update
+    revived: int  # how many components had lost their frames, and were replaced by splitting the heaviest
 
 
 def train_ubm(
@@ -39,7 +39,7 @@ def train_ubm(
     variance_floor: float = VARIANCE_FLOOR,
     checkpoint: Checkpoint = NOWHERE,
 ) -> tuple[Gmm, list[float]]:
-    """The UBM, and the log likelihood a frame before each iteration."""
+    """The UBM, and the log likelihood per frame before each iteration."""
     count = min(len(frames), max_frames or len(frames))
     if count < components:
         raise DataError(f"{count} frames cannot train {components} components; give more speech or fewer components")

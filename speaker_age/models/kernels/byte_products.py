@@ -1,4 +1,4 @@
-"""Dot products of bytes. One instruction of x86 multiplies four times as many as it does floats."""
+"""Dot products of bytes. One x86 instruction multiplies four times as many bytes as floats."""
 
 from typing import Any
 

@@ -118,7 +118,7 @@ def _aligned(size: int) -> Floats:
 
 @kernel
 def component_panels(weights: Floats) -> Floats:
-    """[P, K, PANEL] from [C, K]. Components that no frame can reach fill the last panel."""
+    """[P, K, PANEL] from weights [C, K], in panels of PANEL components. The padding components have density 0."""
     count, rows = weights.shape
     panels = _aligned(-(-count // PANEL) * rows * PANEL).reshape(-1, rows, PANEL)
     for c in range(len(panels) * PANEL):
@@ -146,9 +146,10 @@ def _log_densities(terms: Floats, panels: Floats, scores: Floats, best: Floats) 
 
 @kernel
 def _keep_near_frames(scores: Floats, best: Floats, kept: Ints, lane_totals: Floats) -> int:
-    """Of a panel's scores [T, PANEL], keep the frames that have a component within PANEL_BEAM of their `best`.
+    """Keep the frames for which a panel's scores [T, PANEL] come within PANEL_BEAM of the frame's `best`.
 
-    They move to the first rows as densities over the best, which `lane_totals` gains. Returns how many `kept` lists.
+    Their densities relative to the best go to the first rows of `scores`, and are added to `lane_totals`. Their indices
+    go to `kept`. Returns how many frames were kept.
     """
     count = np.uint64(0)
     for t in range(len(best)):  # each is written, and kept only if it passes: a branch would be mispredicted
@@ -210,9 +211,10 @@ def add_moments(frames: Floats, centre: Floats, scale: Floats, panels: Floats, o
 
 @kernel
 def select_beam(scores: Floats, beam: float) -> tuple[Ints, Ints, Floats]:
-    """From [C, T] log densities, those within `beam` of their frame's best, a component after another.
+    """Select the [C, T] log densities that are within `beam` of their frame's best, ordered by component.
 
-    Returns where each component starts [C + 1], and each one's frame and its density over that frame's best.
+    Returns where each component's entries start [C + 1], each entry's frame, and its density relative to that frame's
+    best.
     """
     components, count = scores.shape
     least = np.full(count, LOWEST, np.float32)

@@ -7,10 +7,10 @@ from speaker_age.compiled import kernel
 from speaker_age.models.kernels.byte_products import PANEL, TILE, multiply_bytes
 
 RUN = 64  # products that are tested together, which vectorises; nearly every run holds no candidate
-LONGEST_CODE = 181  # the root of the largest integer of 16 bits
+LONGEST_CODE = 181  # the greatest norm of a code: 181^2 < 2^15, so any dot product fits an int16
 OFFSET = 64  # makes a query's codes positive
 LARGEST_CODE, SMALLEST_STEP = np.float32(OFFSET - 1), np.float32(1e-18)
-FREE_OFFERS = 20  # exact scores for each place of a query's best, while those are still poor
+FREE_OFFERS = 20  # exact scorings that scan_bytes allows for each of a query's k places, while its best are poor
 BITS = np.uint32(1) << np.arange(PANEL, dtype=np.uint32)
 
 
@@ -61,10 +61,10 @@ def scan_products(
 
 @kernel
 def round_to_bytes(vectors: Floats) -> tuple[Ints, Floats, Floats, Ints]:
-    """Codes and steps whose products are near the vectors, the length of each vector's error, and what a query's OFFSET
-    adds to its product; in whole panels.
+    """Quantise the vectors, so that vector ~ step * code. Every result is padded to whole panels.
 
-    The codes are [panels, pairs of dimensions, PANEL, 2]. They are so short that any two have a product of 16 bits.
+    Returns the int8 codes [panels, pairs of dimensions, PANEL, 2]; each vector's step; the norm of its quantisation
+    error; and what a query's OFFSET adds to a product with its code. The dot product of any two codes fits 16 bits.
     """
     panels, size = -(-len(vectors) // PANEL), vectors.shape[1]
     codes, own = np.zeros((panels, (size + 1) // 2, PANEL, 2), np.int8), np.zeros(size + 1, np.int8)

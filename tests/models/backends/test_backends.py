@@ -123,7 +123,7 @@ def test_the_cosine_needs_a_centre_once_a_pair_is_held_out():
     backend = trained("cosine", draw_speakers(np.random.default_rng(0), 2, 6), False)
     scorer = EmbeddingScorer(backend, np.eye(2, 6), named([0, 1]))
     assert scorer.score(np.array([0]), np.array([0])) == pytest.approx(1)
-    with pytest.raises(DataError, match="none is left"):
+    with pytest.raises(DataError, match="too few training speakers"):
         scorer.score(np.array([0]), np.array([1]))
 
 
