@@ -50,7 +50,7 @@ class Equipment(NamedTuple):
 
 
 def open_qualities(paths: Sequence[Path], data: DataDir | None) -> dict[str, Archive]:
-    """By their names among a stage's inputs."""
+    """The quality archives, keyed by the names that they get among a stage's inputs."""
     if paths and not data:
         raise click.UsageError("--quality needs --data")
     return {f"quality {number}": open_archive(path, "quality") for number, path in enumerate(paths, 1)}
@@ -59,16 +59,16 @@ def open_qualities(paths: Sequence[Path], data: DataDir | None) -> dict[str, Arc
 def read_equipment(data: DataDir, quality: Sequence[Path], adjust_for: Sequence[str] | None) -> Equipment:
     inputs = open_qualities(quality, data)
     data = with_measures(data, inputs.values())[0]
-    is_cut = (data.path / "test.spans").exists()  # by make-protocol, so the trials don't have the measured lengths
+    is_cut = (data.path / "test.spans").exists()  # make-protocol cut the tests, so their measured lengths are wrong
     names = equipment_names([name for name in data.covariates if not (is_cut and name == LENGTH)], adjust_for or ())
     with blame(data.path):
         for name in set(names).difference(data.covariates):
-            data.recordings.covariate(name)  # which refuses it, and lists those that there are
+            data.recordings.covariate(name)  # raises an error that lists the known covariates
     return Equipment(data, names, inputs)
 
 
 def read_control_equipment(data: DataDir, options: dict[str, Any]) -> Equipment:
-    """For a stage with channel_control_options. It takes those that only the control reads out of `options`."""
+    """The equipment, for a stage with channel_control_options. Pops `quality` and `adjust_for` from `options`."""
     given = options.pop("quality"), options.pop("adjust_for")
     if any(given) and not options["channel_only"]:
         raise click.UsageError("--quality and --adjust-for go with --channel-only, and have no effect without it")

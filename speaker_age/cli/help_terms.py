@@ -1,4 +1,4 @@
-"""Short meanings of the field's terms. A stage's help explains those that it uses, so that it can be read alone."""
+"""Short definitions of the field's terms. A stage's help lists the terms it uses, so that it can be read alone."""
 
 import re
 

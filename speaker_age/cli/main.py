@@ -79,7 +79,7 @@ def stages() -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc gives each large array back to the system and faults the next in afresh: a third of some stages' time."""
+    """Make glibc reuse freed memory. Unmapping large arrays and faulting in new ones can take a third of a run."""
     import ctypes
 
     mmap_threshold, trim_threshold = -3, -1
@@ -89,7 +89,7 @@ def keep_freed_memory() -> None:
 
 
 def stop(number: int, _: object) -> None:
-    """At a scheduler's SIGTERM. An exception could land in a lock or a finaliser, so nothing is unwound."""
+    """Handle a scheduler's SIGTERM. Exits without unwinding, since an exception could land in a lock or a finaliser."""
     remove_unfinished()
     os._exit(128 + number)
 
@@ -106,4 +106,4 @@ def main() -> None:
     try:
         stages(prog_name="speaker-age")
     finally:
-        gc.freeze()  # nor are they searched at exit
+        gc.freeze()  # skip the search for cycles at exit too

@@ -19,11 +19,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Settings = TypeVar("Settings")
 Decorator = Callable[[Any], Any]
 
-PATH = click.Path(path_type=Path, readable=False)  # the readers name a missing file, as bad data
+PATH = click.Path(path_type=Path, readable=False)  # the readers report a missing file, as bad data
 
 
 class Number(click.FloatRange):
-    """A finite number in a range, by the API's check: click's own type lets `nan` through."""
+    """A finite number in a range, checked as the Python API checks it. click's own type lets `nan` through."""
 
     name = "number"
 
@@ -164,5 +164,5 @@ leave_one_out_option = flag(
 
 
 def take(settings: type[Settings], options: dict[str, Any]) -> Settings:
-    """Build a dataclass from the options that are named like its fields, and remove those."""
+    """Build a dataclass from the options that are named like its fields, and remove those from `options`."""
     return settings(**{name: options.pop(name) for name in inspect.signature(settings).parameters if name in options})

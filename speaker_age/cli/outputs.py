@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
     path: Path
     digest: str
-    listed: Path | None = None  # one of the files that it only names, as an scp names arks
+    listed: Path | None = None  # one file that the input refers to, such as an ark that an scp names
 
 
 Input = Archive | DataDir | Source | Path
@@ -59,7 +59,7 @@ def resolved_options() -> dict[str, Any]:
 
 
 def stage_fingerprint(*inputs: object) -> str:
-    """With the code beside the stage's own, which for a recipe's local/ is not the toolkit's."""
+    """A digest of the stage's code, name, options and `inputs`. The code in a recipe's local/ counts too."""
     script = Path(inspect.getfile(inspect.unwrap(click.get_current_context().command.callback or print)))
     return fingerprint_of(code_digest(script.parent), stage_name(), resolved_options(), *inputs)
 
@@ -82,9 +82,9 @@ def plan_archive(
 ) -> Output:
     """Check that the stage may write `path`, and end the stage if that archive is up to date.
 
-    `inputs` must hold every file that the result depends on. `reusable` is false if some input cannot be watched.
-    `still_holds` checks what no digest can, in an output that is otherwise up to date. `replaces` says that the user
-    has asked to replace the output, even if it cannot be made again.
+    `inputs` must hold every file that the result depends on. `reusable` is false if a change in some input
+    cannot be detected, as with a command in wav.scp. `still_holds` is a further check of an output whose digests match.
+    `replaces` says that the user has asked to replace the output, even if it cannot be made again.
     """
     sources = {name: source for name, source in inputs.items() if source is not None}
     digests = {name: input_digest(source) for name, source in sources.items()}

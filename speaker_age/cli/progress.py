@@ -20,7 +20,7 @@ from speaker_age.parallel import jobs_underway
 
 Item = TypeVar("Item")
 
-# Half of the ten seconds that users are promised: a library call can keep the thread waiting for the interpreter.
+# Users are promised a line every ten seconds. This is half of that, since a library call can hold the GIL.
 SECONDS_BETWEEN_LINES = 5.0
 CHECKS_BETWEEN_LINES = 10
 
@@ -51,7 +51,7 @@ def _describe_work() -> str:
 
 @contextmanager
 def showing_progress(stage_name: str) -> Iterator[None]:
-    """For the whole of a stage's run."""
+    """Log a progress line whenever the log has been quiet for a while. Wraps the whole of a stage's run."""
     ended = threading.Event()
     start = last_output = time.monotonic()
 
@@ -104,12 +104,12 @@ def working(phase: str) -> Iterator[None]:
 
 @contextmanager
 def counting(total: float, unit: str) -> Iterator[Callable[[float], None]]:
-    """Gives a function to call with each amount that has been done, of `total` units."""
+    """Count towards `total` units. Yields a function to call with each amount of work done."""
     count = _Activity(unit, total)
 
     def advance(amount: float) -> None:
         with _lock:
-            count.done = min(count.done + amount, total)  # a total from files' headers may be short
+            count.done = min(count.done + amount, total)  # a total taken from file headers may be too low
             if count.bar is not None:
                 count.bar.update(round(count.done) - count.bar.n)
 

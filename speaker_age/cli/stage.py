@@ -28,7 +28,7 @@ class UpToDate(Exception):
 
 
 class _Lines(logging.Formatter):
-    """Recipes show a job's lines that start with `STAGE: warning: `."""
+    """Puts the level before warnings and errors. Recipes look for lines that start with `STAGE: warning: `."""
 
     def format(self, record: logging.LogRecord) -> str:
         record.level = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
@@ -40,10 +40,10 @@ def stage_name() -> str:
 
 
 class Stage(click.Command):
-    """Uses or refuses every option that was given, where click would keep the last of two.
+    """A command that reads presets, and refuses two values for one option where click would keep the last.
 
-    The command line wins over presets, and a later preset over an earlier one. A repeatable option takes the values
-    of them all, and of two values NAME=... with one name, the winner's.
+    The command line wins over presets, and a later preset over an earlier one. A repeatable option collects the values
+    from all of them; if two values NAME=... have the same NAME, only the winner's is kept.
     """
 
     context_class = HelpContext
@@ -60,7 +60,7 @@ class Stage(click.Command):
                     given = _by_setting(option, list(map(str, values)), " in a preset")
                     added += [f"--{key}={value}" for setting, value in given.items() if setting not in winners]
                     winners |= given
-                else:  # as text, a value has the checks of the command line: 2.5 is no integer
+                else:  # passed as text, so that it is checked as on the command line: 2.5 is no integer
                     ctx.default_map.setdefault(str(option.name), ",".join(map(str, values)))
         return super().parse_args(ctx, added + args)
 
@@ -82,13 +82,16 @@ class Stage(click.Command):
 
 
 def _options_of(command: click.Command) -> dict[str, click.Option]:
-    """Those that a preset may set, by their keys."""
+    """The options that a preset may set, keyed by name without the leading dashes."""
     options = [option for option in command.params if isinstance(option, click.Option) and option.name != "config"]
     return {option.opts[0].lstrip("-"): option for option in options}
 
 
 def _by_setting(option: click.Option, values: Sequence[Any], place: str) -> dict[str, Any]:
-    """Each value under what it sets: the option, a NAME of it or, in a plain list, only itself."""
+    """Key each value by what it sets, and refuse two different values for one key.
+
+    The key is "" for a single option, NAME for a repeatable NAME=VALUE, and the value itself for other repeatables.
+    """
     found: dict[str, Any] = {}
     for value in values:
         setting = value if option.multiple else ""

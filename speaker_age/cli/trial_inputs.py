@@ -1,4 +1,4 @@
-"""What a data directory says of each trial, by a way that is quick and small for a verifier's log."""
+"""Each trial's facts from a data directory, with a fast, low-memory path for an imported verifier's log."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,11 +30,11 @@ class TrialData:
 
     @property
     def labels(self) -> DataDir | None:
-        """None for a log, whose attempts are too many for tables by name."""
+        """The data directory, or None for a log, which has too many attempts to load as tables keyed by id."""
         return self._data if isinstance(self._data, DataDir) else None
 
     def inputs(self) -> list[Input]:
-        """For a fingerprint."""
+        """The inputs to include in the stage's fingerprint."""
         return [Source(self._data.path, self._data.digest), *self._measures.values()]
 
     def facts(self, trials: Trials) -> TrialFacts:

@@ -1,4 +1,4 @@
-"""In a recipe, a warning is printed once, however many jobs meet it, and a file keeps it with every name.
+"""In a recipe, a warning is printed once, however many jobs give it. A file keeps it with its full list of names.
 
 The recipe names its work folder in SPEAKER_AGE_WARNINGS. With SPEAKER_AGE_QUIET set, warnings go only to the file.
 """
@@ -41,13 +41,13 @@ class WarningLog(logging.Filter):
         return self._alike[record.msg] <= MOST_ALIKE
 
     def finish(self) -> None:
-        """Count the warnings that were kept from the screen for being alike."""
+        """Say how many warnings were not printed because they were like earlier ones."""
         work, self._work = self._work, None
         if work and (unshown := sum(max(count - MOST_ALIKE, 0) for count in self._alike.values())):
             log.warning("%d more like the above are in %s", unshown, work / WARNINGS_FILE)
 
     def _keep(self, work: Path, message: str) -> bool:
-        """False if this run has met the warning before. Creating a file is atomic, even over NFS."""
+        """Add the warning to the file; False if it is a repeat. Creating its marker is atomic, even over NFS."""
         line = f"{self._stage}: {message}\n".encode(errors="replace")
         mark, file = work / MARKS / hashlib.sha256(line + b"quiet" * self._is_quiet).hexdigest(), work / WARNINGS_FILE
         for folder in (mark.parent, file.parent):
@@ -62,5 +62,5 @@ class WarningLog(logging.Filter):
 
 
 def _with_names(values: tuple[object, ...], most: int | None) -> tuple[object, ...]:
-    """Each list of names among a message's values, with so many names shown, or with all."""
+    """A message's arguments, with each list of names cut to `most` names, or in full if `most` is None."""
     return tuple(examples(own.items, most or len(own.items)) if isinstance(own, Examples) else own for own in values)

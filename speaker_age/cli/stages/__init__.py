@@ -5,4 +5,4 @@ under that heading, so that the help can be printed without importing any stage.
 """
 
 TOPICS = "recipes data features trials gmm embeddings decisions evaluation search casework archives"
-ONLY_FOR_RECIPES = {"ask-data", "config-value", "track-step"}  # they run like any other, but the help leaves them out
+ONLY_FOR_RECIPES = {"ask-data", "config-value", "track-step"}  # ordinary stages that the help leaves out

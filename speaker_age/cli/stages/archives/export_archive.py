@@ -59,7 +59,7 @@ def command(archive_path: Path, out_path: Path, text: bool, scp: Path | None) ->
     else:
         blocks = (ark_entry(key, array, text) for key, array in arrays(archive))
     if to_terminal:
-        # Unbuffered, so that a full disk is an error here and not at exit. Such a stream may take part of a block.
+        # Unbuffered, so that a full disk is an error here and not at exit. A raw write may be partial.
         stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
         for block in blocks:
             while block:
@@ -78,7 +78,7 @@ def command(archive_path: Path, out_path: Path, text: bool, scp: Path | None) ->
                     key = block[: block.index(b" ")]
                     index.append(f"{key.decode()} {location}:{file.tell() + len(key) + 1}\n")
                 file.write(block)
-        # The scp goes when the ark is known to be replaceable, so that a refusal of either leaves both as they were.
+        # The scp is written once the ark is known to be replaceable, so that refusing either leaves both unchanged.
         changed = ledger.commit(staging, once_checked=lambda: write_text(scp, "".join(index)) if scp else None)
     log.info("%s", f"wrote the {archive.kind} to {out_path}" if changed else f"{out_path} is up to date")
 

@@ -1,4 +1,4 @@
-"""The arguments and options that give a case, which compare-voices and plan-case share."""
+"""The arguments and options that describe a case, which compare-voices and plan-case share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ class GivenCase:
             raise click.UsageError("--column and --date-order say how to read the table of --case, and none is given")
 
     def read(self, rate: int) -> tuple[Case, list[Exhibit]]:
-        """With its audio at this rate, and the files and spans of each recording."""
+        """The case, with its audio at this rate; and each recording's files and spans."""
         if self.case:
             exhibits, gender = read_case_table(self.case, self.channel, self.columns, self.date_order)
         else:
@@ -102,7 +102,7 @@ class GivenCase:
         return Case(read_exhibits(exhibits, rate), gender, self.years, recipe_options=self._recipe_options()), exhibits
 
     def _recipe_options(self) -> list[str]:
-        """egs/casework keeps the plain names --channel, --column and --date-order for the population."""
+        """This case as options for egs/casework, where --channel, --column and --date-order get the prefix case-."""
         given = [
             *zip(SIDES, self.recordings, strict=False),
             *((name, getattr(self, name)) for name in ("case", *OF_TWO_FILES)),

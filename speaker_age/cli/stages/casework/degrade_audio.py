@@ -170,7 +170,7 @@ def command(
     copies = degraded.Copies(out_data_path, fingerprint, conditions, seed)
 
     def degrade(group: list[Utterance]) -> list[str]:
-        """For each utterance, what is wrong with it, or an empty text."""
+        """Write the group's degraded copies. Returns each utterance's problem, or "" if it has none."""
         rates, problems = dict[str, int](), []
         for utterance, samples in load_group(
             group,
@@ -188,7 +188,7 @@ def command(
         return problems
 
     ledger, own_groups = Ledger(copies.folder(shard)), shard.take(groups)
-    # What a command reads cannot be watched, so its copies are never up to date.
+    # A change in what a wav.scp command reads cannot be detected, so its copies are never up to date.
     is_current = ledger.is_current(fingerprint) and not any(map(is_command, sources))
     with ledger.staging() as staging:
         if not is_current:

@@ -38,7 +38,7 @@ def withdraw(option: str, file: Path, reason: str) -> None:
 
 @contextmanager
 def withdrawn_on_failure() -> Iterator[None]:
-    """If the block fails, the files that were withdrawn at the start say why."""
+    """If the block fails, write the reason into the files that were withdrawn at the start."""
     try:
         yield
     except BaseException as error:
@@ -66,7 +66,7 @@ class WithdrawingStage(Stage):
 
 
 def _find_pages(words: Sequence[str]) -> tuple[list[tuple[str, Path]], list[str]]:
-    """The outputs that a command line or its presets name, whatever else is wrong with them; and the other words."""
+    """The files of --report and --results, even on a faulty command line or in a preset; and the other arguments."""
     options = [click.Option([name], multiple=True) for name in ("--report", "--results", "--config", "--case")]
     finder = click.Command(None, params=[*options], add_help_option=False)
     lenient = click.Context(finder, resilient_parsing=True, ignore_unknown_options=True)
@@ -75,7 +75,7 @@ def _find_pages(words: Sequence[str]) -> tuple[list[tuple[str, Path]], list[str]
     for option in NOTICES:
         files = given.get(option, [])
         for preset in () if files else reversed(given.get("config", ())):
-            with suppress(OSError, ValueError, KeyError, TypeError):  # the stage names what is wrong with a preset
+            with suppress(OSError, ValueError, KeyError, TypeError):  # the stage reports a bad preset later
                 files = files or [tomllib.loads(Path(preset).read_text(encoding="utf-8-sig"))[stage_name()][option]]
         outputs += [(option, Path(str(file))) for file in files]
     return outputs, [*other_words, *given.get("case", ())]

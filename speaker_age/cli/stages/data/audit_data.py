@@ -65,7 +65,7 @@ def command(
     click.echo(json_text(audit) if as_json else audit_text.as_text(audit))
     if csv_path:
         write_text(csv_path, audit_text.sheet(audit).csv().decode())
-        if audit.findings:  # a recipe shows its jobs' warnings
+        if audit.findings:  # as a warning, because a recipe shows only its jobs' warnings
             log.warning("%s See %s", " ".join(audit_text.summary(audit)), csv_path)
     if out_path:
         if not (audited := after_audit(data, audit)).utt2spk:

@@ -138,7 +138,7 @@ def command(
             "(egs/study runs it for you)",
             *(source, examples(given.turns)),
         )
-    unmeasured: list[str] = []  # otherwise left to validate-data, like any fault of the audio
+    unmeasured: list[str] = []  # reported only with --kaldi; otherwise validate-data reports faults in the audio
     rows = with_known_ends(rows, unmeasured)
     if kaldi:
         raise_problems(unmeasured)
@@ -146,7 +146,7 @@ def command(
             renamed = with_kaldi_ids(rows)
         given, rows = given.renamed({row.id: new.id for row, new in zip(rows, renamed, strict=True)}), renamed
     data = replace(labels_of(rows), path=source)
-    _ = data.recordings  # names any clash of dates and ages before anything is written
+    _ = data.recordings  # raises on any clash of dates and ages before anything is written
     spans: dict[str, list[Span]] = {}
     for row in rows:
         if audio and row.span:

@@ -97,7 +97,7 @@ def command(
         for speaker, own in data.spk2utt().items()
     }
     for own in covariates.values():
-        own.pop("simulated", None)  # the new rows say so themselves
+        own.pop("simulated", None)  # the new rows have their own value
     effects = "channels and no ageing" if no_ageing else "ageing and channels"
     origin = f"{data.origin or 'real speech'} with simulated {effects}"
 
@@ -122,5 +122,5 @@ def _audio_digest(utterances: list[Utterance], out_dir: Path) -> str:
     replaced = (out_dir / AUDIO).resolve()
     if any(Path(source).is_relative_to(replaced) for source in sources):
         raise DataError(f"{out_dir}: holds the audio of the input; give the output another name")
-    # What a command reads cannot be watched, so such a corpus is never up to date.
+    # A change in what a wav.scp command reads cannot be detected, so such a corpus is never up to date.
     return uuid4().hex if any(source.endswith("|") for source in sources) else recordings_digest(utterances)

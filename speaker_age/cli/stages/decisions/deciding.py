@@ -69,7 +69,7 @@ calibration_options = together(terms_option, select_terms_option, prior_option, 
 
 
 class DecisionJob:
-    """A deciding stage's planned output, its labelled scores, and what is known of their trials."""
+    """The planned output, labelled scores and trial facts of a stage that trains thresholds or a calibration."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class DecisionJob:
         negate: bool | None = None,
         quality: Sequence[Path] = (),
     ) -> None:
-        """Without `negate`, the scores may run in either direction."""
+        """If `negate` is None, the scores are taken as they are, with no check that higher means more alike."""
         self.data, self.place = read_data_dir(data) if data else None, f"{trials} with {data}" if data else trials
         source = open_archive(scores, "scores") if is_archive(scores) else scores
         qualities = open_qualities(quality, self.data)

@@ -50,7 +50,7 @@ def command(scores_paths: tuple[Path, ...], scores_out_path: Path, distinct: boo
     with blame(", ".join(map(str, scores_paths))):
         merged = join_scores(parts)
     refuse_forgotten_output(output, replaces)
-    # What the parts disagree on, such as each gender's UBM, stands as a list.
+    # Where the parts' lineages differ, as with a UBM for each gender, all the values are kept as a list.
     lineages = [archive.lineage for archive in archives if archive]
     stated = {key: [lineage.get(key) for lineage in lineages] for lineage in lineages for key in lineage}
     lineage = {key: values[0] if values.count(values[0]) == len(values) else values for key, values in stated.items()}
@@ -60,8 +60,8 @@ def command(scores_paths: tuple[Path, ...], scores_out_path: Path, distinct: boo
 
 
 def refuse_forgotten_output(output: Output, replaces: bool) -> None:
-    """With the output left off the line, the last input stands in its place."""
-    with suppress(DamagedArchive):  # or absent
+    """Refuse to overwrite what may be an input: if the user forgets SCORES_OUT, the last input is taken for it."""
+    with suppress(DamagedArchive):  # also raised if the file doesn't exist
         earlier = open_archive(output.path).header
         if earlier.stage != stage_name():
             raise DataError(
@@ -77,7 +77,7 @@ def refuse_forgotten_output(output: Output, replaces: bool) -> None:
 
 
 def supersedes(new: Header, earlier: Header) -> bool:
-    """Whether it merges the same files again, or all that the earlier one held. Shared trials prove nothing."""
+    """Whether the new merge has the same input files as the earlier one, or includes all of that one's inputs."""
     holds_all = stated(earlier.inputs, "digest") <= stated(new.inputs, "digest") - {None}
     is_alike = earlier.options.get("distinct") == new.options["distinct"]
     return is_alike and (holds_all or stated(earlier.inputs, "from_output") == stated(new.inputs, "from_output"))

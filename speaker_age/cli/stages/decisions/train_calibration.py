@@ -62,7 +62,7 @@ def command(
             "an archive: train the calibration on the scores that score-embeddings gives without --archive"
         )
     facts, origin = (job.facts(settings.covariates), job.data.origin) if job.data else (None, "")
-    sign = -1 if negate else 1  # the mapping is of the scores as they come, which is how it will be applied
+    sign = -1 if negate else 1  # train on the scores' original sign, which is what apply-calibration will get
     scores = replace(job.scores, values=sign * job.scores.values)
     with blame(job.place):
         calibrations = train_calibrations(scores, facts, origin, settings)

@@ -1,4 +1,4 @@
-"""The option --archive, from its files to a bridge."""
+"""The option --archive: reads the embeddings of other recordings, and builds a Bridge from them."""
 
 from pathlib import Path
 
@@ -22,8 +22,10 @@ archive_option = path_option(
 
 
 class ArchiveInput:
-    """Refuses an archive of another model than `used_with`. `tables` give sessions and dates; the first that has a
-    recording is believed. `utts` lists the only recordings to use."""
+    """The embeddings of --archive, which must come from the same extractor as `used_with`.
+
+    `tables` give sessions and dates; the first table that lists a recording wins. `utts` restricts the recordings used.
+    """
 
     def __init__(
         self, path: Path, used_with: Archive, tables: list[DataDir] | None = None, utts: Path | None = None
@@ -39,7 +41,7 @@ class ArchiveInput:
         return date, next((table.utt2age[name] for table in self._tables if name in table.utt2age), None)
 
     def sessions_of(self, name: str) -> set[str]:
-        """Every name that a recording's session goes by. Without one, the recording is a session of its own."""
+        """The recording's session in each table, and its own id, which serves as its session if it has no other."""
         return {name, *(table.utt2session[name] for table in self._tables if name in table.utt2session)}
 
     def bridge(self, backend: Backend, others: Floats | None = None) -> Bridge:

@@ -1,4 +1,4 @@
-"""The trials of score-embeddings --archive, from names to rows and back."""
+"""Scoring the trials of score-embeddings --archive, and naming the recordings that raised each score."""
 
 import numpy as np
 

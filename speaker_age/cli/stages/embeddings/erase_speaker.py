@@ -30,7 +30,7 @@ from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.erasure import Person, Traces, archive_files, erase, find_traces
 from speaker_age.systems.tracking.gallery import utterance_id
 
-# For each kind of archive that holds something which was trained on the person.
+# What the user must do about each kind of archive, if the person helped to train it.
 AFTER_TRAINING = {
     "backend": "train it again with train-backend. Then run rebuild-templates, train-calibration and pack-system "
     "for whatever used it",

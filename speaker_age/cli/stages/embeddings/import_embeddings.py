@@ -61,7 +61,7 @@ def command(vectors_path: Path, embeddings_path: Path, ids: Path | None, data: P
     path, source = file.path, Source(file.path, file.digest, next(iter(file.arks), None))
     output = plan_archive(embeddings_path, "embeddings", {"source": source, "data": labels})
 
-    keys: dict[str, str] = {}  # by id
+    keys: dict[str, str] = {}  # each id's original key in the file
     spell = spelling_of(labels.utt2spk if labels else ())
     with output.write({}) as writer:
         for key, vector in vectors_of(file, path):

@@ -91,7 +91,7 @@ from speaker_age.systems.tracking.succession import lost_models
 
 
 def score_options(default_far: object) -> Decorator:
-    """The settings that are scores, or that set them."""
+    """The options that give or set thresholds, which rebuild-templates shares."""
     return together(
         click.option(
             "--far",
@@ -235,7 +235,7 @@ def refuse_contradictions(asked: PolicySettings) -> None:
 
 
 def refuse_lost_templates(output: Output, earlier: Archive | None, run: Run) -> None:
-    """Templates hold years of visits, whose embeddings may be long gone."""
+    """Refuse to overwrite templates with visits that this run lacks: their embeddings may be long gone."""
     if not output.path.exists() or not output.path.stat().st_size:
         return
     way_out = "Nothing was written. Give --write-templates another name or, to discard these templates, give --replace"
@@ -259,7 +259,10 @@ def refuse_lost_templates(output: Output, earlier: Archive | None, run: Run) -> 
 
 
 def check_dates(run: Run, until: float | None, is_kept: bool) -> None:
-    """Today's date can only stop a run, and never changes what it writes."""
+    """Warn of dates in the future, or refuse them if `until` is given or the templates will be saved (`is_kept`).
+
+    Today's date can only stop a run, and never changes what the run writes.
+    """
     if late := run.dated_after(until or end_of_today()):
         finding = f"{len(late)} date(s) are after {'--until' if until else 'today'}: {examples(late, 3)}"
         if until or is_kept:

@@ -24,7 +24,7 @@ from speaker_age.systems.tracking.run import Listed, Run, new_enrolments, start_
 
 
 class TrackingInputs:
-    """Nothing large but DATA is read until `load`, which lets go of it before it reads the vectors."""
+    """DATA is the only large input that is read before `load`, which frees it before reading the vectors."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class TrackingInputs:
         self.lists = [trials, probes] if probes else [trials]
         self.enrolments, self.embeddings_path, self.data_path = enrolments, embeddings, data
         self.origin, self.flaws = "", list[Flaw]()
-        # A night without attempts has no audio to make these two from. `load` misses them if it needs them.
+        # A nightly run without attempts may have no EMBEDDINGS or DATA. `load` fails later if it does need them.
         if self.templates and (_is_absent(embeddings) or _is_absent(data / "utt2spk")):
             self.embeddings, self.data, self.lineage = None, None, dict(self.templates.lineage)
         else:

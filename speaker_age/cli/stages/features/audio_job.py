@@ -22,7 +22,7 @@ from speaker_age.io.kinds.keyed import put_labels, put_skipped
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
-Task = Sequence[list[Utterance]]  # groups that share no source
+Task = Sequence[list[Utterance]]  # groups of utterances; no two groups share an audio source
 Extract = Callable[[Iterable[Task]], Iterator[tuple[Utterance, Result | DataError]]]
 
 recording_options = together(
@@ -40,9 +40,9 @@ recording_options = together(
 
 
 class AudioJob(Generic[Result]):
-    """`extract` gives each utterance of the tasks in turn, with its result or with what is wrong with it.
+    """Runs `extract` over a data directory. `extract` yields each utterance in turn, with its result or its error.
 
-    `no_speech_advice` is the stage's own way forward, for when a recording without speech stops it.
+    `no_speech_advice` is added to the error message if a recording without speech stops the stage.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class AudioJob(Generic[Result]):
         inputs: Mapping[str, Input | None],
         still_holds: Callable[[Archive], bool] = lambda _: True,
     ) -> Output:
-        """Of the labels, only speakers and genders go into the archive. So a corrected date repeats no work."""
+        """Plan the output. It depends on no label but speakers and genders, so correcting a date repeats no work."""
         sources = spans_by_source(self.utterances)
         piped = any(map(is_command, sources))
         one_file = next(filter(None, map(_existing_file, sources)), None)
@@ -95,7 +95,7 @@ class AudioJob(Generic[Result]):
         return output
 
     def results(self, writer: Writer | None) -> Iterator[Result]:
-        """Those of this shard's good utterances. After the last, it writes their labels and the skips."""
+        """The results of this shard's good utterances. After the last, their labels and the skips go to `writer`."""
         groups = (self.shard or Shard()).take(group_by_source(self.utterances))
         without_speech = []
         results, count = self.extract(as_tasks(groups)), sum(map(len, groups))
@@ -123,7 +123,7 @@ class AudioJob(Generic[Result]):
         _warn_of(self.bad)
 
     def _still_bad(self, archive: Archive) -> bool:
-        """What kept a recording from being read, such as a folder's permissions, may leave no trace on its file."""
+        """Whether the skipped recordings still fail. Fixing a folder's permissions, say, changes no file."""
         skipped = dict(zip(archive.strings("skipped"), archive.strings("skip_reasons"), strict=True))
         tasks = as_tasks(group_by_source([utterance for utterance in self.utterances if utterance.id in skipped]))
         if not all(isinstance(each, DataError) for _, each in self.extract(tasks)):
@@ -133,7 +133,7 @@ class AudioJob(Generic[Result]):
 
 
 def unless_known(extract: Extract[Result], known: Mapping[str, Result]) -> Extract[Result]:
-    """The same, but it reads no audio for the utterances whose results are `known` by their ids."""
+    """Wrap `extract` so that it reads no audio for the utterances whose results are in `known`, by id."""
 
     def extract_others(tasks: Iterable[Task]) -> Iterator[tuple[Utterance, Result | DataError]]:
         groups = list(chain.from_iterable(tasks))
@@ -141,7 +141,7 @@ def unless_known(extract: Extract[Result], known: Mapping[str, Result]) -> Extra
         found = extract(as_tasks(unknown))
         for utterance in chain.from_iterable(groups):
             yield (utterance, known[utterance.id]) if utterance.id in known else next(found)
-        yield from found  # nothing, but its threads end
+        yield from found  # yields nothing, but lets the generator end its threads
 
     return lambda tasks: extract_others(tasks) if known else extract(tasks)
 

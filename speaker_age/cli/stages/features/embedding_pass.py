@@ -34,7 +34,7 @@ def begin_each(
     allow_pipes: bool,
     measured: Measurements | None,
 ) -> Iterator[tuple[Decoded, Begun | DataError]]:
-    """For the extractor's `finish`. `begin` gets each utterance's samples, in blocks."""
+    """Call `begin` on each utterance's samples, in blocks. The results are the input of the extractor's `finish`."""
     rates: dict[str, int] = {}
     for utterance, blocks in stream_groups(
         task,

@@ -67,7 +67,7 @@ def command(
     shard: Shard | None,
 ) -> None:
     refuse_own_input(out_data_path)
-    del click.get_current_context().params["keep_undecided"]  # it does not outdate what was heard
+    del click.get_current_context().params["keep_undecided"]  # changing it must not repeat the analysis
     job = AudioJob(data_path, lambda tasks: talker_pass(tasks), skip_bad, shard)
     given, located = GivenTurns.read(data_path), locate_model(model)
     load = partial(read_extractor, model, located, front_end, precision="auto")
@@ -106,14 +106,14 @@ def command(
         log.info(WAY_FORWARD)
     changed = write_data_dir(out_data_path, tables, job.data.origin, divided.texts())
     log.info(
-        "%s: of %d recordings, it cut %d to their own speaker, and in %d the speaker cannot be told; see %s",
+        "%s: of %d recordings, cut %d down to the listed person, and could not pick that person out in %d; see %s",
         f"wrote {out_data_path}" if changed else f"{out_data_path} is up to date",
         *(len(job.utterances), len(divided.cut), len(undecided), out_data_path / RECORD),
     )
 
 
 def _shards_in(folder: Path) -> list[Shard]:
-    """All those of the earlier jobs' count. Any that is missing or outdated is heard again."""
+    """Every shard of the earlier jobs' split, so that a missing or outdated one is analysed again."""
     count = 1
     with suppress(DataError, IndexError):
         count = Shard.parse(read_header(shard_files(folder)[0]).shard).count

@@ -79,7 +79,7 @@ def command(
     if front_end["dimensions"] != dim and first[1].size:
         raise DataError(f"{table.path} has {dim} dimensions, but {like} has {front_end['dimensions']}")
     ids = []
-    # Compensated features stay so, and stay with their UBM.
+    # With --like, compensated features stay marked as compensated, and tied to their UBM.
     inherited = model.lineage if model and model.kind == "features" else {}
     with output.write({"front end": front_end, "compensation": UNCOMPENSATED} | inherited) as writer:
         features = FeatureWriter(writer, dim)

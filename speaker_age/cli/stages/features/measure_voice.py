@@ -97,7 +97,7 @@ def command(
 
 
 def _has_skips(path: Path) -> bool:
-    """What kept a recording from being read, such as a folder's permissions, may have been mended without a trace."""
+    """Skipped recordings are tried again, since a fix, such as to a folder's permissions, may not change a file."""
     return any(row["why_empty"].startswith(SKIPPED) for _, row in read_rows(path))
 
 
@@ -106,7 +106,7 @@ def _part_file(parts: Path, shard: Shard) -> Path:
 
 
 def _shards_in(parts: Path) -> list[Shard]:
-    """All those of the latest jobs' count. Any that is missing or outdated is measured again."""
+    """Every shard of the latest jobs' split, so that a missing or outdated one is measured again."""
     latest = max(parts.glob("shard-*-of-[1-9]*.csv"), key=lambda file: file.stat().st_mtime_ns, default=None)
     count = int(latest.stem.rpartition("-")[2]) if latest else 1
     return [Shard(index, count) for index in range(1, count + 1)]

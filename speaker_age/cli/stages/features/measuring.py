@@ -56,7 +56,7 @@ class QualityPass:
             try:
                 deque(blocks, maxlen=0)
             except DataError as error:
-                faults[utterance.id] = DataError(str(error))  # without the frames that hold its audio
+                faults[utterance.id] = DataError(str(error))  # drops the traceback, which holds the audio
         return [
             (each, faults.get(each.id) or Measured.pooled([self.measured[span] for span in each.spans]))
             for each in chain.from_iterable(task)
@@ -81,7 +81,7 @@ def also_measuring(
     allow_pipes: bool,
     known: Mapping[str, Measured] | None = None,
 ) -> Iterator[Measurements | None]:
-    """Gives the stage's readers a place for their measurements, if any are wanted, and writes them afterwards."""
+    """Yield a dict in which the stage's audio readers store quality measures (None if unwanted); then write them."""
     if path and (path.resolve().is_relative_to(own_output.resolve()) or path.resolve() == own_output.resolve().parent):
         raise DataError(
             f"{path}: the quality and {own_output} would be written in one place; give --quality another name"

@@ -1,4 +1,4 @@
-"""find-speaker's pass over the audio, which hears each recording by itself and so can be shared out among jobs."""
+"""find-speaker's pass over the audio. Each recording is analysed alone, so the work can be split among jobs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -45,12 +45,12 @@ class TalkerPass:
 
     @cached_property
     def extractor(self) -> NeuralExtractor:
-        """A run on finished shards loads no model."""
+        """Loaded on first use, so that a run on finished shards loads no model."""
         return self.load()
 
     @cached_property
     def diariser(self) -> Diariser:
-        """From the whole collection, so that every shard has the same centre."""
+        """Centred on a sample of the whole collection, so that every shard has the same centre."""
         some = [self.collection[place] for place in spread(len(self.collection), MOST_EXCERPTS)]
         with working("listening to a sample of the collection"):
             excerpts = [excerpt for excerpt in thread_map(self._first_speech, some) if excerpt is not None]
@@ -73,7 +73,7 @@ class TalkerPass:
         reading = stream_groups(
             [[utterance]], rate, channel=self.channel, allow_pipes=self.allow_pipes, lowest_rate=LOWEST_RATE
         )
-        with suppress(DataError):  # the pass itself will name the fault
+        with suppress(DataError):  # the main pass will report the error
             for piece in in_pieces(next(reading)[1], EXCERPT_SECONDS * rate):
                 with suppress(NoSpeech):
                     self.extractor.speech(piece, rate)

@@ -21,11 +21,11 @@ from speaker_age.limits import LOWEST_RATE
 from speaker_age.protocol.labels import DataDir
 from speaker_age.systems.neural import in_pieces
 
-MOST_SURVEYED = 8  # of a person's recordings, for their settings
+MOST_SURVEYED = 8  # recordings of one person from which their Praat settings are chosen
 
 
 class VoicePass:
-    """A person's settings come from the whole data, so that every shard chooses the same ones."""
+    """A person's Praat settings come from all of DATA, so that every shard chooses the same ones."""
 
     def __init__(self, data: DataDir, utterances: Sequence[Utterance], channel: str | None, allow_pipes: bool) -> None:
         self._data, self._channel, self._allow_pipes = data, channel, allow_pipes
@@ -56,16 +56,16 @@ class VoicePass:
         return ((utterance, in_pieces(blocks, STRETCH)) for utterance, blocks in streams)
 
     def _choose_settings(self, speaker: str) -> VoiceSettings | None:
-        """From recordings that are spread over the person's years, with the first and the last among them."""
+        """Choose from a survey of recordings spread over the person's years, including the first and the last."""
         history = self._histories[speaker]
         spread = np.linspace(0, len(history) - 1, MOST_SURVEYED).round().astype(int).tolist()
-        order = dict.fromkeys([*spread, *range(len(history))])  # others stand in for those without speech
+        order = dict.fromkeys([*spread, *range(len(history))])  # the rest replace any that have no speech
         surveys = list(islice(filter(None, (self._survey(history[place]) for place in order)), MOST_SURVEYED))
         ages = [self._data.utt2age[each.id] for each in history if each.id in self._data.utt2age]
         gender, age = self._data.spk2gender.get(speaker, ""), float(np.median(ages)) if ages else np.nan
         return VoiceSettings.suited_to(surveys, gender, age) if surveys else None
 
     def _survey(self, utterance: Utterance) -> Survey | None:
-        with suppress(DataError):  # the pass itself will name the fault
+        with suppress(DataError):  # the main pass will report the error
             return survey(next(self._stretches([[utterance]]))[1])
         return None

@@ -1,4 +1,4 @@
-"""What the stages share that pass each utterance through a UBM."""
+"""Shared by the stages that pass each utterance through a UBM."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -38,10 +38,10 @@ class UbmAndFeatures:
         return Mixture(self.ubm)
 
     def map(self, function: Callable[[list[Floats]], Result], writer: Writer, *models: Archive) -> Iterator[Result]:
-        """`function` of each batch of utterances, in order, and then their labels into `writer`.
+        """Yield `function` of each batch of utterances, in order, and then write their labels to `writer`.
 
-        `models` are those that `function` uses, besides the UBM.
-        The first batch is empty, so that a shard without utterances still writes datasets of the right shape.
+        `models` are the archives that `function` uses, besides the UBM. The first batch is empty, so that a shard
+        without utterances still writes datasets of the right shape.
         """
         _ = self.mixture
         yield function([])

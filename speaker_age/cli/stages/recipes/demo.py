@@ -33,4 +33,4 @@ def command(dir_path: Path, recipe_options: tuple[str, ...], config: tuple[Path,
 
 
 command.context_settings["ignore_unknown_options"] = True
-next(option for option in command.params if option.name == "config").expose_value = True  # it is for the recipe
+next(option for option in command.params if option.name == "config").expose_value = True  # passed on to the recipe

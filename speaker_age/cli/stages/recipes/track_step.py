@@ -44,7 +44,7 @@ def _merged(files: Iterable[Path]) -> Settings:
         for name, table in read_config(file).items():
             settings.setdefault(name, {}).update(table)
             settings[name].pop("num-threads", None)  # it changes no result
-    return json.loads(json.dumps(settings, default=str))  # as the record will give them back
+    return json.loads(json.dumps(settings, default=str))  # so that they compare equal to the stored record's
 
 
 @stage

@@ -20,7 +20,7 @@ COSINE = Path("cosine")
 
 
 def open_backend(path: Path, *used: Embeddings) -> Archive | None:
-    """None for the word cosine. The embeddings must all belong with it, and with each other."""
+    """The back end's archive, or None for the word `cosine`. Refuses files that come from different extractors."""
     backend = None if path == COSINE and not path.is_file() else open_archive(path, "backend")
     joint_lineage(*filter(None, [backend]), *(each.archive for each in used))
     return backend
@@ -32,8 +32,10 @@ def has_seen_people(backend: Archive | None) -> bool:
 
 
 def data_of(embeddings: Embeddings, given: Sequence[DataDir]) -> DataDir:
-    """The given directory that holds most of the recordings; else the one that they were made with, if it is still
-    there and agrees with them; else only the speakers in the archive.
+    """The labels of the embeddings.
+
+    They come from the `given` directory that matches most recordings. Failing that, they come from the directory that
+    the embeddings were made from, if it still exists and agrees with them; and else from the archive's own speakers.
     """
     stated = {name: speaker for name, speaker in zip(embeddings.ids, embeddings.speakers, strict=True) if speaker}
 

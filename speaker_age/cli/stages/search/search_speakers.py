@@ -198,7 +198,7 @@ def command(
 
 
 def _shard_file(folder: Path, shard: Shard) -> Path:
-    """Shards of another count would be joined with these, and list some probes twice."""
+    """This shard's file. Files of another shard count are refused, since joining them would list probes twice."""
     for file in folder.glob("shard-*-of-*.csv"):
         if not file.stem.endswith(f"-of-{shard.count}"):
             raise DataError(

@@ -62,7 +62,7 @@ def command(
 ) -> None:
     refuse_own_input(study_path)
     data, notes = read_data_dir(data_path), list[Note]()
-    overrules(data)  # a recipe's first step then refuses a mistyped word, before anything is extracted
+    overrules(data)  # refuses a mistyped word in the column `audit` now, before a recipe extracts anything
     if embeddings:
         extracted = Embeddings(embeddings)
         if skipped := sorted(data.utt2spk.keys() & extracted.skipped.keys()):
