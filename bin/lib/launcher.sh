@@ -1,11 +1,11 @@
 # shellcheck shell=bash disable=SC2034,SC2154  # the launchers set usage, and read what parse_launch sets
-# What run-local and run-slurm share: Kaldi's calling convention, one job with its log, and the account of failures.
+# What run-local and run-slurm share: Kaldi's calling convention, one job with its log, and the report of failures.
 
 # shellcheck source=bin/lib/processes.sh
 . "$(dirname "${BASH_SOURCE[0]}")/processes.sh"
 
 RANGE='^([A-Za-z_][A-Za-z0-9_]*)=([0-9]+)(:([0-9]+))?$'
-# Other options of the schedulers take a value, as in Kaldi's launchers.
+# The schedulers' options that take no value. All others are assumed to take one, as in Kaldi's launchers.
 BARE_FLAG='^(-[OVksv]|--(contiguous|exclusive|nice|no-kill|(no-)?requeue|over(commit|subscribe)|spread-job|use-min-nodes|verbose))$'
 
 bad_usage() {
@@ -29,7 +29,7 @@ parse_launch() {
         [[ ${2-} == 0 ]] || is_count "${2-}" || bad_usage "--gpu needs a whole number"
         gpus=$2 && shift 2
         ;;
-      -Q | --quiet) shift ;; # the launchers are, and sbatch must name its job
+      -Q | --quiet) shift ;; # dropped: the launchers are quiet already, and sbatch must print its job's id
       --mem)
         (($# > 1)) || bad_usage "--mem needs a size, such as 4G"
         mem=$2 && shift 2
@@ -56,7 +56,7 @@ parse_launch() {
 # with_job TEXT K: the text with K in place of the marker.
 with_job() { printf '%s' "${1//"$marker"/$2}"; }
 
-# A log from an earlier run must not speak for this one.
+# Empty the logs, so that an earlier run's last line cannot pass for this run's success.
 clear_logs() {
   local job file
   for ((job = first; job <= last; job++)); do
