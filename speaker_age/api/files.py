@@ -26,7 +26,7 @@ from speaker_age.systems.tracking.gallery import utterance_id
 from speaker_age.systems.tracking.template import Template
 from speaker_age.systems.vector_space import TrainedBackend
 
-WRITER = "api.save"  # in the place of a stage's name
+WRITER = "api.save"  # recorded in an archive's header where a stage would put its name
 Saved = Backend | TrainedCalibration | Template | Mapping[str, Template]
 
 
