@@ -1,4 +1,4 @@
-"""Sharing out real speech: a speaker's among sessions, and speakers among roles."""
+"""Dividing real speech: each speaker's speech among sessions, and the speakers among roles."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,10 +34,10 @@ def cast_testers(
     cohort: int,
     random: np.random.Generator,
 ) -> dict[str, str]:
-    """Impostors and cohort, from each speaker's seconds of speech before and after rendering.
+    """Choose the impostors and the cohort, from each speaker's seconds of speech before and after rendering.
 
-    Those with the most source speech are chosen, since choosing by rendered speech would favour the old and slow.
-    The cohort may fall to half its size, and one speaker is always left for the background.
+    The speakers with the most source speech are chosen, since choosing by rendered speech would favour the old and
+    slow. The cohort may fall to half its size, and one speaker is always left for the background.
     """
     speakers = random.permutation(sorted(seconds)).tolist()
     able = [speaker for speaker in speakers if seconds[speaker][1] >= test_seconds + SPARE_SECONDS]

@@ -30,7 +30,7 @@ class Channel:
 
 
 def room_response(noise: Floats, rate: int, rt60: float, direct_db: float) -> Floats:
-    """The direct sound, and then the white `noise`, falling by 60 dB in `rt60` seconds and `direct_db` weaker."""
+    """The direct sound, then a tail of white `noise` that is `direct_db` weaker and falls 60 dB in `rt60` seconds."""
     seconds = np.arange(len(noise)) / rate
     room = noise * 10 ** (-3 * seconds / rt60)
     room[seconds < 0.003] = 0  # no wall is nearer than half a metre
@@ -63,7 +63,7 @@ def _draw_microphone(random: np.random.Generator) -> np.ndarray:
 
 
 def transmit(samples: Floats, channel: Channel, random: np.random.Generator) -> Floats:
-    # Overlap-add in blocks, whose transforms stay in the cache.
+    # Overlap-add in blocks, whose FFTs fit in the processor's cache.
     size, step = 4 * RESPONSE_LENGTH, 3 * RESPONSE_LENGTH
     blocks = np.pad(samples, (0, -len(samples) % step)).reshape(-1, step)
     filtered = fft.irfft(fft.rfft(blocks, size) * fft.rfft(channel.response, size))

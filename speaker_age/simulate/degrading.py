@@ -1,6 +1,6 @@
-"""Giving real speech a room, a band, noise and clipping: of a stated size, or as another recording has them.
+"""Adding reverberation, a band limit, noise and clipping to real speech, by stated amounts or to match a recording.
 
-The single steps take mono samples at any rate, and return as many float32 samples.
+The functions for single effects take mono samples at any rate, and return as many float32 samples.
 """
 
 from collections.abc import Callable
@@ -20,35 +20,36 @@ from speaker_age.protocol.folds import spread_evenly
 from speaker_age.simulate.ageing import tilt_gain
 from speaker_age.simulate.channel import room_response
 
-ACTIVE_RANGE_DB = 30  # below the loudest twentieth of the frames
+ACTIVE_RANGE_DB = 30  # frames within this many dB of the 95th percentile of power are active speech
 EDGE_HERTZ = 200  # the width of a band's edge
 STOP_DB = 90
 FULL_BAND = 0.93  # of half the sample rate. A resampler's own edge lies above this
 TELEPHONE_LOW_HERTZ, NARROWBAND_HERTZ = 300, 4000
-HIGH_PASSED_DB = 17  # the speech below 230 Hz lies this far under that of 300 to 1000 Hz only behind a filter
-GRAIN_FRAMES = 12  # of the pauses, which are shuffled in grains of about the length of the shortest pause
+HIGH_PASSED_DB = 17  # only after a high-pass filter is speech below 230 Hz this much weaker than at 300 to 1000 Hz
+GRAIN_FRAMES = 12  # pauses are shuffled in grains of this length, about that of the shortest pause
 FEWEST_GRAINS, MOST_GRAINS = 30, 3000
-LOUDEST_PAUSE = 2  # times the usual power. A louder one may be speech that the detector missed
-PAUSE_OVER_FLOOR = 10  # at most, in power, even if the detector missed so much speech that it is the usual pause
-AROUND_SPEECH_FRAMES = 5  # these may still hold the voice, and are no pause
-NOTICEABLE_ROOM = 1.2  # times a recording's own reverberation
-CORRECTIONS = 2  # of a size that is set by measuring the result
+LOUDEST_PAUSE = 2  # times the median pause's power; a louder one may be speech that the detector missed
+PAUSE_OVER_FLOOR = 10  # the most power of a pause over the noise floor, in case missed speech is the median
+AROUND_SPEECH_FRAMES = 5  # frames this near to speech may still hold the voice
+NOTICEABLE_ROOM = 1.2  # a room is added only if it is this many times the recording's own reverberation time
+CORRECTIONS = 2  # rounds of measuring the SNR and adjusting the noise
 MEASURED_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Degradation:
-    """For samples at RATE. None leaves that property alone."""
+    """The effects to apply to samples at RATE. None leaves that property alone."""
 
     rt60: float | None = None  # seconds
     band: tuple[float, float] = (0, RATE / 2)  # Hz
     snr: float | None = None  # dB
     noise: Floats | None = None  # without it, hiss
     clipping: float = 0  # percent
-    # Whether a size is what measure-quality should read afterwards, counting what the recording has already.
+    # If true, the value is what measure-quality should read afterwards, including what the recording already has.
     rt60_is_measured: bool = False
     snr_is_measured: bool = False
-    noise_is_pauses: bool = False  # of a recording, whose channel the noise has been through
+    # The noise is another recording's pauses, so it has already been through that channel.
+    noise_is_pauses: bool = False
 
     @classmethod
     def like(cls, samples: Floats, source_rate: int) -> "Degradation":
@@ -76,7 +77,7 @@ class Degradation:
         )
 
     def __call__(self, samples: Floats, stored_rate: int, random: np.random.Generator) -> Floats:
-        """The SNR holds within the band that is left, also by a file at `stored_rate`."""
+        """Degrade the samples. The SNR is set within the band that remains, also after storing at `stored_rate`."""
         if len(samples) < LENGTH or not samples.std():
             return samples
         low, high = self.band[0], min(self.band[1], stored_rate / 2)
@@ -116,7 +117,7 @@ class Degradation:
             if (own := reading(0)) >= wanted:
                 return speech
             for _ in range(CORRECTIONS):
-                if (found := reading(power)) > own:  # and not unknown
+                if (found := reading(power)) > own:  # false for NaN too
                     power *= min((wanted - own) / (found - own), 4)
         return speech + np.float32(power**0.5) * unit
 
@@ -131,7 +132,10 @@ def _within(samples: Floats, low: float, high: float) -> Floats:
 
 
 def _room_that_reads(wanted: float, render: Callable[[float | None], Floats]) -> float | None:
-    """The reverberation time to give, since noise shortens the reading. None if the recording has as much already."""
+    """The RT60 to apply so that `wanted` is measured, since noise shortens the measured value.
+
+    None if the recording already has about that much.
+    """
     own = np.nan_to_num(measure_quality(render(None), RATE).reverberation, nan=DRIEST_SECONDS)
     if wanted < NOTICEABLE_ROOM * own:
         return None
@@ -140,9 +144,9 @@ def _room_that_reads(wanted: float, render: Callable[[float | None], Floats]) ->
 
 
 def _pauses(samples: Floats) -> Floats:
-    """[grains, samples]: the stretches without speech. Where there are hardly any, the quietest ones."""
+    """The stretches without speech, as [grains, samples]. If there are hardly any, the quietest stretches."""
     is_near_speech = widened(find_voice(samples), AROUND_SPEECH_FRAMES)
-    steps = samples[STEP : STEP * (len(is_near_speech) + 1)].reshape(-1, STEP)  # the second step is a frame's middle
+    steps = samples[STEP : STEP * (len(is_near_speech) + 1)].reshape(-1, STEP)  # a frame's second step is its middle
     powers = sliding_window_view(steps.var(axis=1), GRAIN_FRAMES)
     has_sound, loudness = powers.min(axis=1) > 0, powers.mean(axis=1)  # digital silence is padding, not noise
     is_pause = has_sound & ~sliding_window_view(is_near_speech, GRAIN_FRAMES).any(axis=1)
@@ -181,7 +185,10 @@ def active_power(samples: Floats, rate: int) -> float:
 
 
 def band_limited(samples: Floats, rate: int, high: float, low: float = 0, order: int | None = None) -> Floats:
-    """Between two frequencies. The edges are steep, as a resampler's, or else those of a Butterworth filter."""
+    """Keep the band from `low` to `high` Hz.
+
+    The edges are steep, as a resampler's, or Butterworth's of this `order`.
+    """
     edges, kind = ([low, high], "bandpass") if low else (high, "lowpass")
     if high >= rate / 2:
         edges, kind = low, "highpass"
@@ -195,7 +202,7 @@ def band_limited(samples: Floats, rate: int, high: float, low: float = 0, order:
 def with_noise(
     samples: Floats, rate: int, snr: float, random: np.random.Generator, noise: Floats | None = None, tilt: float = 0
 ) -> Floats:
-    """With noise `snr` dB below the active speech.
+    """Add noise `snr` dB below the active speech.
 
     The noise is a recording at the same rate, looped from a random start. Without one it is Gaussian, and changes by
     `tilt` dB per octave: 0 is hiss, and -6 is a rumble.
@@ -209,19 +216,19 @@ def _noise_of(length: int, rate: int, random: np.random.Generator, recording: Fl
     if recording is None:
         size = fft.next_fast_len(length, real=True)
         recording = random.standard_normal(size, np.float32)
-        if tilt:  # a long recording's transform takes far more memory than its samples
+        if tilt:  # only if needed: a long recording's FFT takes far more memory than its samples
             recording = fft.irfft(fft.rfft(recording) * tilt_gain(fft.rfftfreq(size, 1 / rate), tilt), size)
     return np.resize(np.roll(recording, random.integers(len(recording))), length).astype(np.float32)
 
 
 def in_room(samples: Floats, rate: int, rt60: float, random: np.random.Generator, direct_db: float = 0) -> Floats:
-    """At the same power, in a room whose sound falls by 60 dB in `rt60` seconds and is `direct_db` below the voice."""
+    """Add reverberation that falls 60 dB in `rt60` seconds and is `direct_db` below the voice. The power is kept."""
     response = room_response(random.standard_normal(round(rt60 * rate)), rate, rt60, direct_db)
     heard = signal.oaconvolve(samples, response.astype(np.float32))[: len(samples)]
     return heard * (samples.std() / heard.std())
 
 
 def clipped(samples: Floats, share: float) -> Floats:
-    """With this share of all the samples cut off, at the same height on both sides."""
+    """Clip this share of all the samples, at the same height on both sides."""
     height = np.float32(np.quantile(np.abs(samples), 1 - share))
     return np.clip(samples, -height, height)

@@ -9,7 +9,8 @@ RATE = 8000
 HOP = 128
 LENGTH = 2 * HOP
 HERTZ = np.fft.rfftfreq(LENGTH, 1 / RATE)  # [F]
-WINDOW = np.sin(np.pi * (np.arange(LENGTH) + 0.5) / LENGTH).astype(np.float32)  # its squares overlap to 1
+# The overlapping windows' squares sum to 1.
+WINDOW = np.sin(np.pi * (np.arange(LENGTH) + 0.5) / LENGTH).astype(np.float32)
 
 
 def frame_count(samples: int) -> int:
@@ -30,5 +31,5 @@ def overlap_add(frames: np.ndarray, length: int) -> Floats:
 
 
 def complex_noise(random: np.random.Generator, *shape: int) -> np.ndarray:
-    """Gaussian, of power 2: what independent frames need, to overlap to the power of a spectrum of power 1."""
+    """Complex Gaussian noise of power 2. Independent frames lose half of that in overlap-add, which leaves power 1."""
     return random.standard_normal((*shape, 2), np.float32).view(np.complex64)[..., 0]

@@ -1,6 +1,6 @@
 """Apply a voice change to real speech, keeping its own waveform.
 
-Repeating or dropping pitch periods sets the duration, and resampling the pitch. A filter for each frame then moves
+Repeating or dropping pitch periods sets the duration, and resampling sets the pitch. A filter for each frame then moves
 the spectral envelope from where resampling left it to where the formants should be. Noise with that envelope supplies
 the breath, and fills the top of the band that a lower pitch empties.
 """

@@ -14,7 +14,7 @@ FIRST_AGES = (20, 25)
 SESSIONS = 6
 YEARS_BETWEEN_SESSIONS = 8
 
-# The speech of a session, by its number, in a changed voice.
+# Given a session's number and a change of voice, returns that session's speech.
 Performer = Callable[[int, VoiceChange, np.random.Generator], Floats]
 
 
@@ -29,9 +29,10 @@ class Take:
 def record_speaker(
     perform: Performer, speaker: str, gender: str, *, seed: int, longitudinal: bool, ageing: bool
 ) -> Iterator[Take]:
-    """Every session and its control, or else one recording whose age is drawn as that of a session.
+    """Yield every session and its control or, unless `longitudinal`, one recording at a random session's age.
 
-    A control has its session's words, the first age and its own channel. Without `ageing`, only the labels age.
+    A control has its session's words, the voice of the first age, and its own channel. Without `ageing`, the labelled
+    age rises but the voice stays the same.
     """
     random = stream(seed, "ages", speaker)
     first_age = int(random.integers(*FIRST_AGES, endpoint=True))

@@ -57,7 +57,8 @@ class Recorded:
 class Studio:
     """Renders each real speaker: at every age if they have the speech for it, and otherwise once."""
 
-    save: Callable[[Take, str, str, str], dict[str, object]]  # with speaker, gender and role; gives a manifest's row
+    # Called with a take, speaker, gender and role. Returns a manifest's row.
+    save: Callable[[Take, str, str, str], dict[str, object]]
     sources: Mapping[str, Sequence[SpeechSource]]  # each speaker's utterances
     genders: dict[str, str]
     plan: Casting

@@ -50,7 +50,7 @@ class Voice:
     pitch: float  # Hz
     formants: Floats  # [P, 4] Hz
     bandwidths: Floats  # [4] Hz
-    higher_formants: Floats  # [F] power gain, within the band, of the resonances above it
+    higher_formants: Floats  # [F] the power gain, within the band, from the formants above the band
     levels: Floats  # [P] dB
     tilt: float
     breath: float
@@ -79,7 +79,7 @@ def synthetic_performer(voice: Voice, first_seconds: float, later_seconds: float
 
 
 def speak(voice: Voice, change: VoiceChange, seconds: float, random: np.random.Generator) -> Floats:
-    """New syllables with `seconds` of loud phones; weak consonants and pauses come on top."""
+    """Speak random syllables with `seconds` of loud phones. Weak consonants and pauses add to that length."""
     phones, durations = _draw_phones(voice.rate * change.rate, seconds, random)
     length = int(durations.sum() * RATE)
     times = np.arange(frames.frame_count(length)) * HOP / RATE
