@@ -36,7 +36,7 @@ class Header:
     inputs: dict[str, Any] = field(default_factory=dict)  # name -> {"path", "digest", "from_output"}
     lineage: dict[str, Any] = field(default_factory=dict)  # archives belong together if they agree on shared keys
     details: dict[str, Any] = field(default_factory=dict)  # small results, such as a likelihood per iteration
-    fingerprint: str = ""  # of the stage, options and inputs: equal fingerprints give equal content
+    fingerprint: str = ""  # a digest of the stage, options and inputs: equal fingerprints give equal content
     digest: str = ""  # of the datasets, lineage and details
     shard: str = "1/1"
     version: str = __version__
@@ -93,7 +93,7 @@ def open_hdf5(path: Path) -> h5py.File:
 
 
 class ContentDigest:
-    """A digest of named arrays that doesn't depend on the blocks in which they come."""
+    """A digest of named arrays that doesn't depend on how they are split into blocks."""
 
     def __init__(self) -> None:
         self._hashes: dict[str, xxhash.xxh3_128] = {}

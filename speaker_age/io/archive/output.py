@@ -20,7 +20,7 @@ from speaker_age.models.long_training import Checkpoint
 
 HEAD_BYTES = 4096
 SHARD_FILE = re.compile(r"\.?shard-\d+-of-(\d+)\.h5(\..+\.tmp)?")
-# People keep these stages' outputs in the place of their inputs, which may be large, private or another program's.
+# Users may keep these stages' outputs and delete the inputs, which can be large, private or another program's.
 STAGES_OF_ORIGINALS = {
     "extract-feats", "extract-embeddings", "import-feats", "import-embeddings", "merge-scores", "pack-system",
 }  # fmt: skip
@@ -48,7 +48,7 @@ class Output(Checkpoint):
         return shard_files(self.path) if self.shard else [self.path]
 
     def check_apart_from(self, source: Archive) -> None:
-        """Refuse to write among an input's shards, or over a file that it reaches through a link."""
+        """Refuse to write among an input's shards, or over a file that the input reaches through a symlink."""
         here = Path(os.path.realpath(self.path))
         for file in source.files:
             real = file.resolve()
@@ -71,7 +71,7 @@ class Output(Checkpoint):
         with file.open("rb") as existing:
             head = existing.read(HEAD_BYTES)
         if file != self.file and kind_mark(self.header.kind) in head:
-            return  # N jobs each check N shards, so spare them the headers
+            return  # each of N jobs checks N shards, so avoid opening them with HDF5
         try:
             kind = read_header(file).kind
         except DamagedArchive as error:
@@ -84,7 +84,7 @@ class Output(Checkpoint):
             )
 
     def _intact(self, file: Path) -> Archive | None:
-        """The file, if it is whole and was made from these inputs and options."""
+        """The file as an archive, if it is undamaged and was made from these inputs and options."""
         if not self.reusable:
             return None
         with suppress(DataError):
@@ -95,7 +95,7 @@ class Output(Checkpoint):
         return None
 
     def check_unedited(self, file: Path) -> None:
-        """HDF5's own checksums tell damage, which is repaired by writing again, from an edit, which is kept."""
+        """Refuse to replace an edited archive. One that fails HDF5's own checksums is only damaged, and is replaced."""
         with suppress(DamagedArchive):
             archive = open_file(file)
             if not archive.header.fingerprint:
@@ -103,14 +103,18 @@ class Output(Checkpoint):
             archive.verify()
 
     def check_not_last_copy(self) -> None:
-        """Of shards, the job's own speaks for the rest, or else the first, since another job count removes them all."""
+        """Refuse to replace an archive whose inputs are gone, since it may be the only copy of their data.
+
+        Only one shard is checked: this job's own, or else the first, since a run with another job count removes them
+        all.
+        """
         for file in [self.file] if self.file.exists() else self._earlier_files[:1]:
             with suppress(DamagedArchive):  # or absent
                 if (earlier := read_header(file)).stage in STAGES_OF_ORIGINALS:
                     refuse_last_copy(self.path, earlier.inputs, self.header.inputs)
 
     def check_holds_none_of(self, lost: Collection[str]) -> None:
-        """`lost` names the utterances whose audio is gone, which a run that skips them would drop for good."""
+        """Refuse to replace an archive that holds any of the utterances in `lost`, whose audio is gone."""
         for file in self._earlier_files if lost else ():
             with suppress(DamagedArchive):
                 if held := sorted(set(open_file(file).strings("ids")).intersection(lost)):
@@ -133,7 +137,7 @@ class Output(Checkpoint):
         self._remove_outdated()
 
     def _remove_outdated(self) -> None:
-        """Remove the checkpoint, and what a run with another job count wrote or began."""
+        """Remove the checkpoint, and any shards, finished or not, from a run with another job count."""
         with suppress(OSError):
             self._checkpoint.unlink()
         if self.shard:
@@ -158,5 +162,5 @@ class Output(Checkpoint):
 
 
 def open_file(file: Path) -> Archive:
-    """Even if it is only one of an archive's shards."""
+    """Open one file as an archive, even if it is only one of several shards."""
     return Archive(file, {file: read_header(file)})

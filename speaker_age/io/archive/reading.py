@@ -33,7 +33,7 @@ OTHER_DETECTOR = (
 
 
 class Archive:
-    """Datasets by name. Shards read as one, joined along the first axis. Use it from one thread only."""
+    """Reads datasets by name. Shards are read as one, joined along the first axis. Use it from one thread only."""
 
     def __init__(self, path: Path, files: dict[Path, Header], group: str = "/") -> None:
         self.path = path
@@ -60,7 +60,7 @@ class Archive:
         return self.header.details
 
     def members(self, of_type: type = h5py.Dataset) -> list[str]:
-        """Names of the datasets, or with h5py.Group, of a system's parts."""
+        """The names of the datasets or, with `of_type=h5py.Group`, of a system file's parts."""
         file = self._paths[0]
         with naming_damage(file), open_hdf5(file) as root:
             group = root[self.group]
@@ -137,7 +137,7 @@ class Archive:
 
 
 def current_lineage(stored: dict[str, Any]) -> dict[str, Any]:
-    """In format version 1, an extractor has no name."""
+    """Bring a stored lineage up to date: format version 1 did not record the extractor's name."""
     extractor = stored.get("extractor")
     if not isinstance(extractor, dict) or "name" in extractor:
         return stored
@@ -162,7 +162,10 @@ def is_archive(path: Path) -> bool:
 
 
 def open_archive(path: Path, *kinds: str) -> Archive:
-    """Open a file or a directory of shards of one of `kinds` (any, if none). A system serves for each of its parts."""
+    """Open a file or a directory of shards, which must be of one of `kinds`, if any are given.
+
+    If the file is a system that holds a part of such a kind, that part is returned.
+    """
     headers = {file: read_header(file) for file in (shard_files(path) if path.is_dir() else [path])}
     found = [(file, Shard.parse(header.shard), header.fingerprint) for file, header in headers.items()]
     if not path.is_dir() and found[0][1].count > 1:
@@ -199,7 +202,7 @@ def joint_lineage(*archives: Archive) -> dict[str, Any]:
 
 
 def _may_be(extractor: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Of what Python trained on plain arrays, only the dimensions are known."""
+    """Whether `extractor` could be `other`. A model trained on plain arrays in the API knows only the dimensions."""
     return bool(extractor["name"] == "unknown" and extractor["dimensions"] == other["dimensions"])
 
 

@@ -31,7 +31,7 @@ class Shard:
         return f"shard-{self.index}-of-{self.count}.h5"
 
     def take(self, items: Sequence[Item]) -> Sequence[Item]:
-        """A contiguous run, so that the shards in order give the order of one job."""
+        """This shard's items. They are contiguous, so the shards in order give the same order as a single job."""
         return items[len(items) * (self.index - 1) // self.count : len(items) * self.index // self.count]
 
 

@@ -22,7 +22,7 @@ WRITE_BYTES = 4 << 20
 
 
 def kind_mark(kind: str) -> bytes:
-    """Stands in a file's first bytes, so that a stage knows its own output, and may replace it, when HDF5 doesn't."""
+    """A mark in a file's first bytes, by which a stage knows its own output even if HDF5 cannot open the file."""
     return f"<{FORMAT} {kind}>".encode()
 
 
@@ -51,7 +51,7 @@ class Writer:
         self.put(name, np.frombuffer(text.encode(), np.uint8))
 
     def append(self, name: str, block: np.ndarray) -> None:
-        """Add rows. Start with an empty block where a shard may get none: that fixes the type and the row's shape."""
+        """Add rows. If a shard may get no rows, append an empty block first, which fixes the dtype and row shape."""
         self._waiting.setdefault(name, []).append(block)
         self._waiting_bytes += block.nbytes
         if self._waiting_bytes >= WRITE_BYTES:
@@ -73,7 +73,7 @@ class Writer:
         self.details.setdefault("parts", {})[name] = archive.digest
 
     def digest(self) -> str:
-        """Of the datasets so far, for an archive that names itself in its lineage."""
+        """The digest of the datasets so far, for an archive whose lineage holds its own digest."""
         self._flush()
         return self._content.finish({}, {})
 
@@ -110,7 +110,8 @@ def write_archive(path: Path, header: Header) -> Iterator[Writer]:
         # The 1.10 format checksums all metadata. Without a chunk cache, a full disk shows at the write that meets it.
         file = h5py.File(temporary, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0)
         try:
-            # A comment stays in place, where attributes move. Twice, so that one damaged byte leaves one.
+            # HDF5 keeps a comment near the start of the file, while attributes may move. The mark is written twice, so
+            # that one copy survives a damaged byte.
             file["/"].id.set_comment(b".", 2 * kind_mark(header.kind))
             writer = Writer(file, header)
             yield writer
