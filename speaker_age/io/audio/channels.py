@@ -21,10 +21,10 @@ LOUDER = 2**0.5
 
 
 def one_talker_channel(sound: Sound) -> int | None:
-    """The channel to read, from 0, or None if they may hold different people.
+    """The channel to read, counted from 0, or None if the channels may hold different people.
 
-    The whole recording is judged: within one turn of a call, the other side's echo is the same talker. The channels are
-    not added, since a delay between microphones would comb the spectrum.
+    The whole recording is judged, because within one turn of a call, the other channel holds only that talker's echo.
+    The channels are not added, since a delay between microphones would act as a comb filter.
     """
     offset = os.lseek(sound.descriptor, 0, os.SEEK_CUR)
     os.lseek(sound.descriptor, 0, os.SEEK_SET)
@@ -52,7 +52,7 @@ def _survey(sound: Sound) -> tuple[Floats, Floats]:
     size = max(round(FRAME_SECONDS * sound.rate), 1)
     rest = np.empty((sound.channels, 0), np.float32)
     levels, products = [], np.zeros((sound.channels, sound.channels))
-    with np.errstate(all="ignore"):  # reading names a NaN
+    with np.errstate(all="ignore"):  # a NaN is reported later, when the samples are read
         while len(block := sound.next_block()):
             rows = np.concatenate([rest, block.T], axis=1, out=np.empty((len(rest), rest.shape[1] + len(block)), "f4"))
             count = rows.shape[1] // size
@@ -70,7 +70,7 @@ def _move_together(main: Floats, other: Floats) -> bool:
 
 
 def _speaks_alone(other: Floats, main: Floats) -> bool:
-    """Whether `other` is loud at times that `main` doesn't explain, as a side of a call is that says little."""
+    """Whether `other` is loud at times when `main` is not, as is the side of a call that speaks only now and then."""
     if len(main) < MIN_FRAMES or not main.any():
         return False
     talking = main >= max(np.quantile(main, 0.75), main.max() / 100)

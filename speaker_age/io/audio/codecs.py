@@ -18,14 +18,14 @@ MPEG_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 
 class Codec(NamedTuple):
     extension: str
-    library: str  # that writes it: "soundfile", "av", or the program "sox"
-    encoder: str  # by that library's name
-    rates: Sequence[int] = ()  # those that it takes, if not any
-    kbps: float | None = None  # the default, where there is a choice
-    modes: Sequence[float] = ()  # the only bit rates that it has
+    library: str  # what writes the codec: "soundfile", "av", or the program "sox"
+    encoder: str  # the codec's name in that library
+    rates: Sequence[int] = ()  # the sample rates that it supports; empty means any
+    kbps: float | None = None  # the default bit rate, if the codec has a choice
+    modes: Sequence[float] = ()  # its bit rates in kbit/s, if it has a fixed set
 
     def nearest_kbps(self, wanted: float | None = None) -> float:
-        """The bit rate that is used when this one is asked for, or 0 if the codec gives no choice."""
+        """The codec's bit rate that is nearest to `wanted`, or its default. 0 if it has none and none is wanted."""
         kbps = min(wanted or self.kbps or 0, MOST_KBPS)
         return min(self.modes or [kbps], key=lambda mode: abs(mode - kbps))
 
@@ -62,7 +62,7 @@ LIKE_AAC = ("vorbis", "wmav1", "wmav2", "wmapro", "mp2", "ac3", "eac3")
 
 
 def known_codec(text: str) -> str | None:
-    """Its name in CODECS."""
+    """The codec's name in CODECS, such as "mulaw" for "G.711", or None."""
     letters = "".join(filter(str.isalnum, text.lower()))
     return next((name for name in CODECS if letters in (name, *OTHER_NAMES.get(name, "").split())), None)
 
@@ -81,7 +81,7 @@ def write_coded(
     kbps: float | None = None,
     stored_rate: int | None = None,
 ) -> None:
-    """At the nearest sample rate and bit rate that the codec has. Audio above full scale is turned down."""
+    """Encode at the nearest sample rate and bit rate that the codec has. Audio above full scale is turned down."""
     import soxr
 
     chosen, wanted_rate = CODECS[codec], stored_rate or rate

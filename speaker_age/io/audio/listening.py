@@ -1,4 +1,4 @@
-"""Measuring the quality of audio while it is decoded, for whatever purpose and at whatever rate."""
+"""Measuring the quality of audio while it is decoded for another purpose, at any sample rate."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,14 +18,14 @@ class Measured(NamedTuple):
 
     @classmethod
     def pooled(cls, parts: Sequence["Measured"]) -> "Measured":
-        """Of an utterance, from those of its spans."""
+        """Combine the measurements of an utterance's spans."""
         codecs, bit_rates = zip(*(part.coding for part in parts), strict=True)
         coding = Coding(codecs[0] if len(set(codecs)) == 1 else MIXED, float(np.mean(bit_rates)))
         return cls(Quality.pooled([part.quality for part in parts]), coding)
 
 
 class Listener:
-    """Hears one span of a sound that is being read at `rate`."""
+    """Measures the quality of one span, block by block, while the sound is being read at `rate`."""
 
     def __init__(self, sound: Sound, rate: int) -> None:
         self._sound, self._shares_resampling = sound, rate == RATE

@@ -28,7 +28,7 @@ SEALED = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
 # Tags need not be UTF-8. PyAV 18, which Python 3.11 gets, must be told so; later versions have no such argument.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 MAX_JUNK_BYTES = 1 << 14
-MAX_COPY_ERROR = 0.04  # of the energy
+MAX_COPY_ERROR = 0.04  # how far channels that count as copies may differ, as a share of the energy
 PAUSE_SHARE = 1e-4  # of the loudest block's energy
 SLACK_SECONDS = 0.2  # codecs' delays and padding
 # The frame types that a phone sends while nobody speaks. FFmpeg refuses them.
@@ -54,7 +54,7 @@ def _as_damage() -> Iterator[None]:
 
 
 class _Window:
-    """Some bytes of a file, as a file with no name to guess a format from."""
+    """A range of a file's bytes, as a file object. It has no name, so FFmpeg cannot guess a format from a suffix."""
 
     def __init__(self, descriptor: int, part: range) -> None:
         self.descriptor, self.part, self.offset = descriptor, part, 0
@@ -74,7 +74,10 @@ class _Window:
 
 
 class MediaSound(Sound):
-    """It never seeks and never trusts a header's length: both are estimates in most of these formats."""
+    """Decodes with FFmpeg.
+
+    It never seeks or trusts a header's length, since most of these formats only estimate both.
+    """
 
     def __init__(self, descriptor: int, size: int, raw_format: str | None = None, to_the_end: bool = False) -> None:
         super().__init__(descriptor)
@@ -125,7 +128,7 @@ class MediaSound(Sound):
         if self._format in ("mov", "matroska"):
             self.first_timestamp = (self._container.start_time or 0) / av.time_base
         self._stream = self._only_track()
-        self._ends: dict[int, int] = {}  # of each track's packets so far, in its own ticks
+        self._ends: dict[int, int] = {}  # where each track's packets so far end, in that track's time base
         self._packets = self._whole_packets()
         codec = self._stream.codec_context
         codec.thread_count = 1
@@ -151,7 +154,7 @@ class MediaSound(Sound):
         return tracks[0]
 
     def _origin(self) -> float | None:
-        """Players count from the start of the earliest track. None means that the sound is the only one."""
+        """The start in seconds of the earliest track, which players show as 0:00. None if there is only one track."""
         start, cover_art = self._container.start_time, av.stream.Disposition.attached_pic
         tracks = [stream for stream in self._container.streams if not stream.disposition & cover_art]
         return None if start is None or len(tracks) == 1 else start / av.time_base
@@ -168,7 +171,7 @@ class MediaSound(Sound):
 
     def close(self) -> None:
         self._cleanup.close()
-        self._blocks = self._packets = iter(())  # they refer back to this, and would wait for the collector
+        self._blocks = self._packets = iter(())  # break the generators' reference cycle, to free memory at once
 
     def next_block(self) -> Floats:
         with _as_damage():
@@ -198,7 +201,7 @@ class MediaSound(Sound):
         return float(self._stream.time_base or 0)
 
     def _whole_packets(self) -> Iterator[av.Packet]:
-        """The track's packets. At the end, what there was is held against what the file promised."""
+        """Yield the audio track's packets. At the end, check their total against the length that the file states."""
         track, count, start, tag_end = self._stream.index, 0, None, 0
         is_bare = self._format in ("mp3", "aac")
         ends = self._ends
@@ -226,14 +229,14 @@ class MediaSound(Sound):
                     packet.pts = packet.dts = None
             decoded = self._seconds
             yield packet
-            if not packet.duration and self._format == "matroska":  # it states none for ALAC and WavPack
+            if not packet.duration and self._format == "matroska":  # Matroska states no duration for ALAC and WavPack
                 ends[track] = (packet.pts or 0) + round((self._seconds - decoded) / self._tick)
         if self._format == "mov" and self._stream.frames and not count:
             raise DataError("truncated after its index, or its audio lies in another file, which is never opened")
         if self._format == "mp3" and start:
             if xing := XING_FRAMES.search(os.pread(self.descriptor, min(start, 1500), max(start - 1500, 0))):
                 check_complete(int.from_bytes(xing[1]), count, "MP3 frames", slack=2)
-        elif self._format == "matroska":  # it states only the longest track's length
+        elif self._format == "matroska":  # Matroska states only the longest track's length
             streams = self._container.streams
             held = max((end * float(streams[index].time_base or 0) for index, end in ends.items()), default=0)
             check_complete((self._container.duration or 0) / av.time_base, held, "seconds", SLACK_SECONDS)
@@ -278,7 +281,7 @@ class MediaSound(Sound):
             yield from filter(len, blocks if channels == self.channels else self._spread(blocks))
 
     def _spread(self, blocks: Iterator[Floats]) -> Iterator[Floats]:
-        """A part with another number of channels, if they are all one."""
+        """Convert a part of a joined file to the first part's number of channels. Its own channels must be copies."""
         loudest = 0.0  # in a pause, the channels' noise may differ
         for block in blocks:
             energy = np.square(block).sum()
@@ -307,7 +310,7 @@ def _pause(rate: int) -> Iterable[av.AudioFrame]:
 def _gathered(frames: Iterator[av.AudioFrame], size: int) -> Iterator[Floats]:
     queue = av.AudioFifo()
     for frame in frames:
-        frame.pts = None  # or the queue insists that they run on
+        frame.pts = None  # otherwise the queue requires consecutive timestamps
         queue.write(frame)
         if queue.samples >= size:
             yield _as_block(queue.read())

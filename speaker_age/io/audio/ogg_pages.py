@@ -1,4 +1,4 @@
-"""The files that were joined into an Ogg file, and whether they are whole.
+"""Splitting a chained Ogg file into the files that were joined, and checking that their pages are whole.
 
 FFmpeg passes over a cut, damaged or missing page without an error, and stops where the rate or codec changes.
 """
@@ -22,7 +22,10 @@ def _checksum(page: bytes) -> bytes:
 
 
 def chain_links(descriptor: int, size: int) -> list[range]:
-    """The bytes of each. A recorder that was stopped marks no page as the last, and taggers add bytes: both pass."""
+    """The byte range of each file in an Ogg chain.
+
+    Two faults are allowed: a recorder that was stopped marks no page as the last, and taggers add bytes between files.
+    """
     links: list[range] = []
     offset, flags = 0, 0
     due: dict[int, int] = {}

@@ -1,7 +1,7 @@
-"""WAV, FLAC, SPHERE and their like, through libsndfile.
+"""WAV, FLAC, SPHERE and similar formats, through libsndfile.
 
-It is called through soundfile's binding. The class SoundFile syncs the file on closing and releases the GIL twice as
-often, which made extract-feats a third slower on short files.
+libsndfile is called through soundfile's low-level binding. The class SoundFile syncs the file on closing and releases
+the GIL twice as often, which makes extract-feats a third slower on short files.
 """
 
 import os
@@ -32,7 +32,10 @@ TAG_OR_CHUNK = re.compile(rb"(?s)\0?(?:ID3|TAG|APETAGEX|(?!data)[A-Za-z_][\w -]{
 
 
 class SamplesPastHeader(UnknownFormat):
-    """A WAV whose writer never came back to put in the size. libsndfile would believe the header."""
+    """A WAV holds more samples than its header states, as after an interrupted recording.
+
+    libsndfile would drop them.
+    """
 
 
 class PlainSound(Sound):
@@ -40,7 +43,8 @@ class PlainSound(Sound):
         super().__init__(descriptor)
         self._head, self._size = head, size
         info = _ffi.new("SF_INFO*")
-        # By descriptor, the name says nothing of the format. libsndfile closes its copy, even when it fails.
+        # Given a descriptor, libsndfile cannot guess the format from the name. It gets a duplicate, because it closes
+        # the descriptor even when it fails.
         self._handle = _snd.sf_open_fd(os.dup(descriptor), _snd.SFM_READ, info, True)
         if not self._handle:
             raise UnknownFormat(f"damaged, truncated or in an unknown codec: {self._complaint()}")
@@ -93,7 +97,7 @@ class PlainSound(Sound):
         return block
 
     def _check_one_flac(self) -> None:
-        """libsndfile stops at the end of the first, which lies within one buffer of where it has read to."""
+        """Refuse joined FLAC files. libsndfile stops after the first, so the next starts within one buffer of here."""
         reached = os.lseek(self.descriptor, 0, os.SEEK_CUR)
         if reached < self._size and FLAC_START.search(os.pread(self.descriptor, 1 << 17, max(reached - 66000, 1))):
             raise DataError(
@@ -127,7 +131,7 @@ class PlainSound(Sound):
         """Only padding, chunks and tags may follow the samples that the header counts."""
         is_wav = self._head.startswith((b"RIFF", b"RF64"))
         if self._subtype in SAMPLE_BYTES and (is_wav or self._head.startswith((b"FORM", b".snd", b"caff"))):
-            end = os.lseek(self.descriptor, 0, os.SEEK_CUR) + held  # libsndfile waits at the first sample
+            end = os.lseek(self.descriptor, 0, os.SEEK_CUR) + held  # the file's offset is at the first sample
         elif self._head.startswith(b"RIFF") and self.frames:
             end = 8 + int.from_bytes(self._head[4:8], "little")
         elif is_wav:

@@ -16,7 +16,7 @@ class UnknownFormat(DataError):
 
 
 class NeedsConverting(DataError):
-    """The ffmpeg program cures it, given these options for its input and its output."""
+    """The ffmpeg program can convert the file to a readable one. `before` and `after` are its options around `-i`."""
 
     def __init__(self, message: str, before: str = "", after: str = "") -> None:
         super().__init__(message)
@@ -29,14 +29,14 @@ class Coding(NamedTuple):
 
 
 class Sound(ABC):
-    """Audio that is read forwards, in blocks, from a descriptor that its opener closes."""
+    """Audio that is read forwards, in blocks, from a file descriptor. The caller closes the descriptor."""
 
     rate: int
-    lowest_rate: int  # of what has been read: parts of a joined file may lie below `rate`
+    lowest_rate: int  # the lowest sample rate so far: parts of a joined file may lie below `rate`
     channels: int
-    frames: int | None = None  # None where only reading can tell
+    frames: int | None = None  # None if only decoding can tell the length
     position = 0
-    is_integer = False  # so it holds no NaN
+    is_integer = False  # integer samples need no check for NaN
     first_timestamp = 0.0  # in seconds, in the formats where some players show the time before it as silence
 
     @abstractmethod
@@ -45,7 +45,7 @@ class Sound(ABC):
 
     @abstractmethod
     def coding(self) -> Coding:
-        """Where no header states the bit rate, it is that of what has been read."""
+        """The codec and bit rate. If no header states the bit rate, it is measured on the audio read so far."""
 
     @abstractmethod
     def again(self) -> "Sound":
@@ -61,7 +61,7 @@ class Sound(ABC):
         """Jump ahead, if that gives the same samples as reading on."""
 
     def expected_seconds(self) -> float:
-        """For showing progress alone. 0 is unknown."""
+        """An estimate that is only for showing progress. 0 means unknown."""
         return (self.frames or 0) / self.rate
 
     def fits_a_block(self) -> bool:
@@ -84,11 +84,11 @@ def check_length(frames: float, rate: int) -> None:
 
 
 def check_complete(claimed: float, held: float, unit: str, slack: float = 0) -> None:
-    """Some writers count the header too, or round up: `slack` allows for that, up to a tenth of the file."""
+    """Refuse a truncated file. `slack`, up to a tenth of `claimed`, allows for writers that count the header too."""
     if claimed - held > min(slack, claimed / 10):
         raise DataError(f"truncated: the header claims {claimed:.10g} {unit}, but the file holds {held:.10g}")
 
 
 def is_placeholder(size: int) -> bool:
-    """A program that writes to a pipe cannot know the size, and puts one near 2 or 4 GiB."""
+    """Whether a header's size is a dummy: a program that writes to a pipe puts one near 2 or 4 GiB, or a huge one."""
     return 0x7F000000 <= size <= 0x80000100 or 0xFFFF0000 <= size <= 0xFFFFFFFF or size >= 1 << 62

@@ -34,7 +34,7 @@ PLAYLIST = re.compile(rb"(?is)(?:\xef\xbb\xbf)?\s*(?:#EXTM3U|ffconcat|v=0\s|\[pl
 
 
 def _temporary(write: Callable[[IO[bytes]], object]) -> int:
-    """The descriptor of a file with no name, at its start."""
+    """Let `write` fill a nameless temporary file, and return a descriptor that is at the start of that file."""
     with tempfile.TemporaryFile() as file:
         write(file)
         file.seek(0)
@@ -49,7 +49,7 @@ def _regular_size(path: str) -> int:
 
 
 def _copy_member(path: str, offset: int, copy: IO[bytes]) -> None:
-    """One WAV out of a Kaldi archive."""
+    """Copy the WAV file that starts at byte `offset` of a Kaldi archive."""
     size = _regular_size(path)
     with io.FileIO(path) as archive:
         head = os.pread(archive.fileno(), 8, min(offset, size))
@@ -106,7 +106,7 @@ def _decoder(source: str, descriptor: int, head: bytes, size: int) -> Sound:
                 f"another WAV file is joined to it; list each by itself in wav.scp, as FILE:0 and FILE:{end}"
             )
         to_the_end = size - end > MAX_PADDING_BYTES
-    if not raw_format and PLAYLIST.match(head):  # for the message alone: the decoder would refuse it too
+    if not raw_format and PLAYLIST.match(head):  # only for a clearer message: the decoder would refuse it too
         raise DataError("a playlist, not audio, and what it refers to is never opened; list the audio files themselves")
     from speaker_age.io.audio.media import MediaSound
 
@@ -119,7 +119,7 @@ def _decoder(source: str, descriptor: int, head: bytes, size: int) -> Sound:
 def _unreadable(source: str, head: bytes, complaint: DataError) -> DataError:
     if head[4:8] == b"ftyp":
         return DataError("damaged or truncated: the index of this MP4 file, often written last, is missing or broken")
-    if HAS_HEADER.match(head) or (COMPRESSED.match(head) and head[0] != 0xFF):  # as bare samples may start
+    if HAS_HEADER.match(head) or (COMPRESSED.match(head) and head[0] != 0xFF):  # headerless samples may start with 0xFF
         return complaint
     if is_command(source):
         return DataError("the command wrote no known format of audio; make it write WAV")
@@ -139,7 +139,7 @@ def _with_cure(source: str, error: NeedsConverting) -> DataError:
 
 @contextmanager
 def open_sound(source: str, allow_pipes: bool) -> Iterator[Sound]:
-    """Any fault, also while the block reads, is a DataError that gives the cause; the caller adds the source."""
+    """Open a source. Any fault, also inside the `with` block, is a DataError. The caller adds the source's name."""
     descriptor = sound = None
     try:
         descriptor, size = _open_bytes(source, allow_pipes)

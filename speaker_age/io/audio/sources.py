@@ -56,7 +56,7 @@ def _unquote(entry: str) -> str:
 
 
 def _base_folder(entries: Collection[str], data: Path) -> Path:
-    """The working directory, as in Kaldi, or the folder above the data directory, or the data directory."""
+    """Where relative paths start: the working directory (as in Kaldi), the parent of `data`, or `data`."""
     folders = list(dict.fromkeys(path.resolve() for path in (Path(), data.absolute().parent, data / "..", data)))
     tops = {entry.partition("/")[0] for entry in entries}
     possible = [folder for folder in folders if any(os.access(folder / top, os.F_OK) for top in tops)]

@@ -19,9 +19,9 @@ from speaker_age.io.corpus.values import parse_channel
 MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi, an end this far past the audio is clipped
 MAX_AMPLITUDE = 1e10  # far above float files at the scale of integers, and safe to square
 MAX_FIRST_TIMESTAMP = 1.0  # in seconds: more than any codec's delay
-MIN_MIX_SHARE = 0.1  # of the energy that a mix of unrelated channels would have
+MIN_MIX_SHARE = 0.1  # channels cancel if their mix has less than this share of the energy expected of unrelated ones
 
-LEAST_COUNTED_SECONDS = 300  # a shorter recording is done before its progress could be read
+LEAST_COUNTED_SECONDS = 300  # a shorter recording is decoded too fast to need a progress bar
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Span:
 
 
 Measurements = dict[Span, Measured]
-# Given a total and its unit, a context that gives a function to call with each amount done.
+# Shows progress. Given a total and its unit, it returns a context that yields a function to call with each amount done.
 Counting = Callable[[float, str], AbstractContextManager[Callable[[float], None]]]
 
 
@@ -97,12 +97,13 @@ class _Cut:
         self.result: Floats | DataError | None = None
 
     def take(self, block: Floats, talker: Callable[[], int | None]) -> None:
-        """The block that ends at the sound's position. The result is set once the span is whole, or has failed."""
+        """Add the block that ends at the sound's position. `result` is set once the span is whole, or has failed."""
         sound = self.sound
         offset, at_end = sound.position - len(block), not len(block) or sound.position == sound.frames
         last = at_end or sound.position >= self.stop
         block = block[max(self.first - offset, 0) : self.stop - offset]
-        column = 0 if sound.channels == 1 else self._column(block, talker)  # a fault here is the whole source's
+        # An error here fails every span of the source.
+        column = 0 if sound.channels == 1 else self._column(block, talker)
         try:
             _check_span(self.span, self.channel, sound, sound.position if at_end else sound.frames)
             if not sound.is_integer and not np.abs(block).max(initial=0) < MAX_AMPLITUDE:
@@ -167,7 +168,7 @@ def _cut_spans(
     is_as_wanted = sound.channels == 1 and sound.rate == rate and sound.is_integer
     if is_all and is_as_wanted and sound.fits_a_block() and measured is None:
         _check_rate(sound, rate, lowest_rate)
-        yield sound.next_block()[:, 0]  # cutting would add a fifth to the time of a short file
+        yield sound.next_block()[:, 0]  # going through _Cut would add a fifth to the time of a short file
         return
     due = [_Cut(span, sound, rate, channel, measured) for span in reversed(spans)]
     waiting = sorted(due, key=lambda cut: -cut.first)
@@ -200,7 +201,7 @@ def _cut_spans(
 
 @contextmanager
 def _counted(sound: Sound, spans: Sequence[Span], counting: Counting | None) -> Iterator[Callable[[], None]]:
-    """Gives a function that shows how far a long sound has been read."""
+    """Yield a function that updates the progress bar of a long recording."""
     reached = min(span.start for span in spans)
     total = max(span.end or sound.expected_seconds() for span in spans) - reached if counting else 0
     if not counting or total < LEAST_COUNTED_SECONDS:
@@ -230,13 +231,16 @@ def read_spans(
     in_blocks: bool = False,
     counting: Counting | None = None,
 ) -> Iterator[Floats | DataError]:
-    """For each span of one source, its float32 samples at full scale 1, or what is wrong with it.
+    """For each span of one source, yield its float32 samples at full scale 1, or a DataError.
 
-    One pass serves all the spans. `channel` serves those that have none of their own. Audio below `rate` is refused,
-    unless it reaches `lowest_rate`: then it is upsampled. The source's own rate is put into `source_rates`.
-    Where `measured` is given, the quality of each span that is read to its end is put into it.
-    `in_blocks` is for spans that follow each other: their samples come as they are decoded, and an error may follow.
-    `counting` shows the progress through a long source.
+    The source is decoded once for all the spans. `channel` is used for spans that name no channel. Audio sampled below
+    `rate` is refused, unless its rate is at least `lowest_rate`: then it is upsampled.
+
+    If given, `source_rates` receives the source's own rate, and `measured` the quality of each span that is read to its
+    end. `counting` shows the progress through a long source.
+
+    With `in_blocks`, the spans must be in order and not overlap. Their samples are yielded as they are decoded, so an
+    error may follow some of a span's samples.
     """
     channel, done, source = channel and parse_channel(channel), 0, spans[0].source
     from speaker_age.io.audio.sound_files import open_sound
@@ -256,9 +260,9 @@ def read_spans(
 def check_spans(
     spans: Sequence[Span], rate: int, *, channel: str | None = None, allow_pipes: bool = False
 ) -> list[float | DataError]:
-    """For each span of one source, its seconds or what is wrong with it, as far as headers and packets tell.
+    """For each span of one source, its length in seconds or a DataError, as far as headers and packets tell.
 
-    It decodes only to compare channels where none is chosen, or where nothing else gives the length.
+    Audio is decoded only to compare channels where none is chosen, or where nothing else gives the length.
     """
     from speaker_age.io.audio.sound_files import open_sound
 

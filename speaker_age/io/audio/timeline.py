@@ -17,14 +17,14 @@ from speaker_age.io.audio.sound import NeedsConverting
 # Smaller differences are a codec's delay, rounding or jitter, until they add up. FFmpeg's resampler allows the same.
 TOLERANCE_SECONDS = 0.1
 CONFIRMING_FRAMES = 16  # a jump that is undone within so many frames was only a wrong or late timestamp
-MAX_UNSTAMPED_FRAMES = 1024  # at the start; an Ogg page holds up to 255
+MAX_UNSTAMPED_FRAMES = 1024  # frames at the start that may lack a timestamp; an Ogg page holds up to 255
 MAX_GAP_SECONDS = 3600
 MAX_OVERLAP_SECONDS = 1
 # The formats whose timestamps are more than a count of samples, and the longest gap in each. FLAC has a gap only where
 # it is damaged. In an MPEG stream, players disagree on whether a long jump is a pause or a new clock.
 LONGEST_GAPS = dict.fromkeys(("asf", "avi", "flv", "matroska", "mov", "ogg"), MAX_GAP_SECONDS)
 LONGEST_GAPS |= {"flac": 0, "mpeg": 10, "mpegts": 10}
-RESTARTING_FORMATS = ("mpeg", "mpegts")  # such files may be joined end to end, and players count on
+RESTARTING_FORMATS = ("mpeg", "mpegts")  # such files may be joined end to end, and players ignore the restarted clock
 
 
 class _Stamped(NamedTuple):
@@ -89,7 +89,7 @@ def _with_offsets(frames: Iterator[av.AudioFrame], tick: float) -> Iterator[_Sta
 
 
 def _first_offset(stamped: Iterator[_Stamped], ahead: deque[_Stamped]) -> float:
-    """The timestamp at which the sound starts. The first frames may have none, so those read are put into `ahead`."""
+    """The timestamp at which the sound starts. The first frames may have none. All frames read are put into `ahead`."""
     for item in islice(stamped, MAX_UNSTAMPED_FRAMES):
         ahead.append(item)
         if item.offset is not None:
@@ -102,7 +102,7 @@ def _silence_before(frame: av.AudioFrame, seconds: float) -> Iterator[av.AudioFr
 
 
 def _lasting_jump(jumps: list[float]) -> float:
-    """The least of the jumps, if all lie on one side of the tolerance; otherwise 0."""
+    """The smallest jump, if all the jumps exceed the tolerance in the same direction; otherwise 0."""
     is_lasting = min(jumps) > TOLERANCE_SECONDS or max(jumps) < -TOLERANCE_SECONDS
     return min(jumps, key=abs) if is_lasting else 0.0
 

@@ -25,7 +25,7 @@ MOST_TASK_GROUPS = 32
 
 
 class ReadOptions(TypedDict, total=False):
-    """Those of read_spans."""
+    """The keyword arguments that are passed on to read_spans."""
 
     channel: str | None
     allow_pipes: bool
@@ -65,7 +65,7 @@ def spans_by_source(utterances: Iterable[Utterance]) -> dict[str, list[Span]]:
 def load_group(
     group: Sequence[Utterance], rate: int, **options: Unpack[ReadOptions]
 ) -> Iterator[tuple[Utterance, Floats | DataError]]:
-    """Each utterance in turn, with its spans' samples joined, or with what is wrong with it."""
+    """Yield each utterance with its spans' samples joined, or with a DataError."""
     if len(group) == len(group[0].spans) == 1:  # the usual case, and there is nothing to join
         (samples,) = read_spans(group[0].spans, rate, **options)
         yield group[0], samples
@@ -93,7 +93,7 @@ def load_group(
 def load_batches(
     groups: Iterable[Sequence[Utterance]], rate: int, **options: Unpack[ReadOptions]
 ) -> Iterator[list[tuple[Utterance, Floats | DataError]]]:
-    """What load_group gives, in lists of about BATCH_SAMPLES. A longer utterance comes alone."""
+    """The results of load_group, in lists of about BATCH_SAMPLES samples. A longer utterance gets a list of its own."""
     batch: list[tuple[Utterance, Floats | DataError]] = []
     held = 0
     for group in groups:
@@ -110,10 +110,10 @@ def load_batches(
 def stream_groups(
     groups: Iterable[Sequence[Utterance]], rate: int, **options: Unpack[ReadOptions]
 ) -> Iterator[tuple[Utterance, Iterator[Floats]]]:
-    """Each utterance with its samples in blocks, among which a FileError is raised if something is wrong with it.
+    """Yield each utterance with an iterator of its blocks of samples. That iterator raises FileError on bad audio.
 
-    Where a source serves several utterances, or its spans are out of order, it is still decoded once, so each
-    utterance is one block.
+    If a source holds several utterances, or its spans are out of order, each utterance comes as one block, so that the
+    source is still decoded only once.
     """
     for group in groups:
         runs = [list(run) for _, run in groupby(group[0].spans, lambda span: span.source)]
@@ -142,14 +142,14 @@ def _too_long() -> str:
 
 
 def as_tasks(groups: Sequence[list[Utterance]], task_bytes: int = TASK_BYTES) -> list[Sequence[list[Utterance]]]:
-    """Runs of groups that are worth a thread's while, judged by the largest of a few of their files."""
+    """Split the groups into threads' tasks of about `task_bytes`, going by the largest of a few sampled files."""
     states = [file_state(group[0].spans[0].source) for group in groups[:: len(groups) // 16 + 1]]
     largest = max((state[0] if state else task_bytes for state in states), default=0)
     return [groups[part] for part in slices(len(groups), min(task_bytes // (largest + 1) + 1, MOST_TASK_GROUPS))]
 
 
 def recordings_digest(utterances: Sequence[Utterance]) -> str:
-    """Changes with any id, span, or file's state. It cannot see what a command reads."""
+    """A digest of the ids, speakers, spans and files' states. It cannot see the files that a command reads."""
     state = xxhash.xxh3_128()
     for utterance in utterances:
         spans = [(span.source, span.start, span.end, span.channel) for span in utterance.spans]
@@ -168,7 +168,7 @@ def read_span(
 
 
 class JoinedSpans:
-    """Converts between the times of an utterance, which count through its spans, and those of the spans' files."""
+    """Converts between times in an utterance, whose spans are joined end to end, and times in the spans' files."""
 
     def __init__(self, spans: Sequence[Span], allow_pipes: bool = False) -> None:
         self.spans, lengths = spans, []
@@ -193,7 +193,7 @@ class JoinedSpans:
         return parts
 
     def times_of(self, stretches: Sequence[tuple[float, float]]) -> Floats:
-        """[T, 2] in the utterance's times, in order, for stretches of its one file."""
+        """Convert (start, end) times in the utterance's only file to sorted [stretches, 2] times in the utterance."""
         parts = [
             np.clip(np.array(stretches) - span.start + first, first, last)
             for span, (first, last) in zip(self.spans, pairwise(self.bounds), strict=True)
@@ -203,7 +203,7 @@ class JoinedSpans:
 
 
 def cut_utterance(utterance: Utterance, start: float, end: float, allow_pipes: bool = False) -> Utterance:
-    """Its audio between two times, which count through its spans."""
+    """The part of an utterance from `start` to `end`, in seconds of its joined spans."""
     if not (spans := JoinedSpans(utterance.spans, allow_pipes).between(start, end)):
         raise DataError(f"{utterance.id}: holds no audio from {start:g} s to {end:g} s")
     return replace(utterance, spans=tuple(spans))
