@@ -1,4 +1,4 @@
-"""A long table split into columns by array operations: a string per field is 3 times slower."""
+"""Splitting a long table into columns with array operations. Making a string for each field is 3 times slower."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -13,19 +13,22 @@ from speaker_age.io.formats.names import Texts
 from speaker_age.io.formats.sheets import Sheet
 from speaker_age.limits import MAX_ID_BYTES
 
-WIDE_SPACES = "[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"  # they part fields in other tables too
+WIDE_SPACES = "[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"  # str.split also splits at these
 
 Fields = tuple[np.ndarray, Ints, Sequence[tuple[Ints, Ints]]]  # bytes, each row's line, each column's starts and sizes
 
 
 class Rows:
-    """The columns at `places`, a block at a time; b"" where a line has fewer fields. Blank lines are skipped."""
+    """Yields the columns with the indices `places`, a block of rows at a time.
+
+    A field is b"" where its line has too few fields. Blank lines are skipped.
+    """
 
     def __init__(self, sheet: Sheet, places: Sequence[int], notes: Collection[int] = ()) -> None:
-        """At the places `notes`, a field past the limit for an id is free text, and is given as blank."""
+        """`notes` are the indices of columns that may hold free text. There, an overlong field is read as blank."""
         self.sheet, self.places, self.notes, self.path = sheet, places, notes, sheet.path
         self.ends_in_space = True
-        self._lines: list[range | Ints] = []  # of each block's rows
+        self._lines: list[range | Ints] = []  # the line numbers of each block's rows
 
     def __iter__(self) -> Iterator[list[Texts]]:
         for first_line, text in self.sheet.blocks:
@@ -66,7 +69,7 @@ class Rows:
         return data, lines[heads], columns
 
     def _split_at_separators(self, first_line: int, text: str) -> Fields | None:
-        """None unless each line is a whole row, and quotation marks only enclose cells."""
+        """The fast path. None unless each line is a whole row, and quotation marks only enclose whole cells."""
         data, width = _framed(text), len(self.sheet.titles) or self.sheet.width
         is_end = data == ord("\n")
         gaps = np.flatnonzero(is_end | (data == ord(self.sheet.separator)))
@@ -83,7 +86,7 @@ class Rows:
         if sizes[:, self.sheet.width :].any() or not sizes[:, 1:].any(axis=1).all():  # stray cells, or an empty row
             return None
         columns = [(starts[:, min(n, width - 1)], sizes[:, min(n, width - 1)] * (n < width)) for n in self.places]
-        for start, size in columns:  # padding, or the apostrophe that keeps a cell text
+        for start, size in columns:  # give up on padding, or on an apostrophe that escapes a formula
             first, last = data[start], data[start + size - 1]
             if (((first <= ord(" ")) | (first == ord("'")) | (last <= ord(" "))) & (size > 0)).any():
                 return None
@@ -118,12 +121,12 @@ class Rows:
         return DataError(f"{self.path}: line {self.line(row)}: {cause}")
 
     def block_error(self, marked: Bools, cause: str) -> DataError:
-        """About the first marked row of the latest block."""
+        """An error that names the line of the first marked row in the latest block."""
         return self.error(len(self) - len(marked) + int(marked.argmax()), cause)
 
 
 def _framed(text: str) -> np.ndarray:
-    """Every line stands between two line feeds, and the longest field can be cut at any place."""
+    """The text as bytes, with a line feed at each end, and padding so that a window of any field's width fits."""
     end = b"" if text.endswith("\n") else b"\n"
     return np.frombuffer(b"".join([b"\n", text.encode(), end, bytes(MAX_ID_BYTES)]), np.uint8)
 

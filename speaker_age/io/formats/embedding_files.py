@@ -33,7 +33,7 @@ class EmbeddingFile(Rereadable):
             if ids_path and (self._kaldi or is_npz(self.file)):
                 raise DataError(f"{self.file}: names its own vectors, so leave out --ids")
             self.digest = self._kaldi.digest if self._kaldi else file_digest(self.file)
-        self.arks = self._kaldi.arks if self._kaldi else []  # those that an scp names
+        self.arks = self._kaldi.arks if self._kaldi else []  # the ark files that an scp names
         if self._ids is not None:
             self.digest = digest_of([self.digest, self._ids])
 

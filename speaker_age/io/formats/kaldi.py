@@ -34,7 +34,7 @@ SPACE = re.compile(rb"\s+")
 SCP_ENTRY = re.compile(r"(.*?)(?::(\d{1,18}))?(?:\[([^\[\]/]*)\])?")
 RANGE = re.compile(r"(\d{1,18}):(\d{1,18})")
 KEEP_ALL = "or keep every frame, with --no-vad"
-ROWS_PAST_THE_END = 3  # Kaldi allows a range this many, for frames that are lost at a segment's edges
+ROWS_PAST_THE_END = 3  # Kaldi lets a range overshoot by this many rows, for frames lost at a segment's edges
 
 
 class _Cursor:
@@ -70,7 +70,7 @@ class _Cursor:
             raise DataError(f"no Kaldi matrix or vector of floats at byte {self.file.tell()}")
         form = binary[1]
         if form.startswith(b"C"):
-            with np.errstate(all="ignore"):  # importing names values that are not finite
+            with np.errstate(all="ignore"):  # values that are not finite are reported later
                 return self._compressed(form)
         shape = [self.size() for _ in range(2 if form.endswith(b"M") else 1)]
         return self.numbers("<f4" if form.startswith(b"F") else "<f8", *shape)
@@ -96,7 +96,8 @@ class _Cursor:
         if form != b"CM":
             codes = self.numbers("<u2" if form == b"CM2" else "u1", rows, columns)
             return least + span / np.iinfo(codes.dtype).max * codes
-        # A byte a value, column by column, linear between the column's minimum, quartiles and maximum.
+        # One byte for each value, column by column. The codes 0, 64, 192 and 255 stand for the column's minimum, lower
+        # quartile, upper quartile and maximum, and the codes between them are interpolated.
         corners = least + span / 65535 * self.numbers("<u2", columns, 4)
         codes = self.numbers("u1", columns, rows)
         decoded = np.empty((rows, columns), np.float32)
@@ -106,14 +107,14 @@ class _Cursor:
 
 
 class Rereadable:
-    """The `path` that a Kaldi specifier means, and a `file` of its content that can be read twice, unlike a pipe."""
+    """The `path` of a Kaldi specifier, and a `file` that can be read twice: the same path, or a copy of a pipe."""
 
     def __init__(self, specifier: Path) -> None:
         name = re.sub(r"^(ark|scp)(,\w+)*:", "", str(specifier))
         self.path = self.file = Path("/dev/stdin" if name == "-" else name)
         if not self.path.is_file():
             with self.path.open("rb") as pipe:
-                self._copy = tempfile.NamedTemporaryFile(prefix="kaldi-table-")  # noqa: SIM115 (it lasts as self does)
+                self._copy = tempfile.NamedTemporaryFile(prefix="kaldi-table-")  # noqa: SIM115 (must outlive the call)
                 shutil.copyfileobj(pipe, self._copy)
             self._copy.flush()
             self.file = Path(self._copy.name)
@@ -144,7 +145,7 @@ class KaldiTable(Rereadable):
 
     @property
     def arks(self) -> list[Path]:
-        """Those that an scp names."""
+        """The ark files that an scp names. Empty for an ark."""
         arks = [Path(name) for name in dict.fromkeys(_place(entry)[0] for entry in self._entries.values())]
         if missing := [ark for ark in arks if not os.path.isfile(ark)]:  # noqa: PTH113 (Path's raises for a long name)
             raise DataError(f"{self.path}: names files that don't exist (from {Path.cwd()}): {examples(missing)}")
@@ -191,7 +192,7 @@ class KaldiTable(Rereadable):
 def _place(entry: str) -> tuple[str, ...]:
     """An scp entry's file, offset and ranges."""
     parts = SCP_ENTRY.fullmatch(entry)
-    assert parts  # its first group takes any line
+    assert parts  # the pattern's first group matches any line
     return parts.groups()
 
 

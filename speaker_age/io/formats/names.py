@@ -1,6 +1,6 @@
 """Millions of ids as arrays of UTF-8 bytes: as a list and a dict, ten million would take 1.5 GB.
 
-Ids are matched by 64-bit hashes. Among ten million, two share one with a chance of about 3 in a million.
+Ids are matched by 64-bit hashes. Among ten million ids, the chance of any collision is about 3 in a million.
 """
 
 from bisect import bisect_right
@@ -47,12 +47,15 @@ def compact(blocks: Iterable[Texts]) -> Sequence[str]:
 
 
 def _hash_block(block: Texts) -> Ints:
-    """The sum of the 8-byte words, each scrambled by its place. Zero stays zero, so padding doesn't count."""
+    """Hash each name: the sum of its 8-byte words, each mixed by position.
+
+    Zero stays zero, so padding doesn't count.
+    """
     width = -(-block.itemsize // 8)
     words = block.astype(f"S{8 * width}").view(np.uint64).reshape(-1, width)
     words ^= words >> 32
     words *= np.full(width, 0x9E3779B97F4A7C15, np.uint64).cumprod()
-    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's
+    for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # the constants of SplitMix64
         words ^= words >> 29
         words *= factor
     return np.einsum("nw->n", words).view(np.int64)
@@ -87,7 +90,7 @@ class NameColumn:
     """Turns a column of names, given in blocks, into distinct names and an index into them."""
 
     def __init__(self) -> None:
-        self._blocks: list[Texts] = []  # distinct within each
+        self._blocks: list[Texts] = []  # a name occurs once in a block, but may recur in others
         self._indices: list[Ints] = [np.empty(0, np.int32)]
         self._count = 0
 

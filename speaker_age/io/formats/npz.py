@@ -22,7 +22,7 @@ from speaker_age.limits import MAX_NPZ_EXPANSION
 
 ID_NAMES = {"id", "key", "name", "utt", "uttid", "utt_id", "utterance", "utterance_id"}  # or their plurals
 MATRIX_NAMES = {"embedding", "emb", "embed", "vector", "xvector", "ivector", "feat", "feature", "data", "x"}
-HARMLESS_BYTES = 16 << 20  # padded ids compress very well
+HARMLESS_BYTES = 16 << 20  # allowed beyond MAX_NPZ_EXPANSION, since padded ids compress very well
 SAVE_AS = "save it as numpy.savez(file, ids=list_of_str, embeddings=matrix), with a row for each id"
 DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, ValueError, RuntimeError, SyntaxError)
 
@@ -48,7 +48,7 @@ def is_npy(path: Path) -> bool:
 
 
 def is_npz(path: Path) -> bool:
-    """Any zip archive but a workbook."""
+    """True for any zip file that is not a workbook."""
     if not (path.is_file() and _starts_with(path, b"PK\3\4", b"PK\5\6")):
         return False
     with suppress(*DAMAGE), zipfile.ZipFile(path) as archive:

@@ -10,16 +10,16 @@ from speaker_age.io.formats.columns import Rows
 from speaker_age.io.formats.names import Texts
 from speaker_age.io.formats.sheets import MINUS, THOUSANDS
 
-LARGEST_SCORE = 1e100  # sums of larger ones overflow
+LARGEST_SCORE = 1e100  # larger scores could overflow in later arithmetic
 
 
 class ScoreColumn:
     def __init__(self, rows: Rows, form: str, infinite: bool) -> None:
-        """`form` describes a line, for files without a header. `infinite` lets log ratios of inf and -inf pass."""
+        """`form` tells the user what a line should hold, if the file has no header. `infinite` allows inf and -inf."""
         self.rows, self.form, self.infinite = rows, form, infinite
         self._values: list[Floats] = []
         self._last: list[str] = []
-        self._marks: dict[bytes, tuple[int, str]] = {}  # a row and its score, for "." and ","
+        self._marks: dict[bytes, tuple[int, str]] = {}  # for "." and ",": the first row with that mark, and its score
         self._comma_is_decimal = rows.sheet.separator == ";"
 
     def add(self, first_row: int, numbers: Texts) -> None:

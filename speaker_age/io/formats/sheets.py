@@ -42,7 +42,8 @@ def _top(text: str) -> list[str]:
 def _find_header(text: str, columns: Columns) -> tuple[int, str, list[str]] | None:
     """The index, separator and titles of the first line that names the columns.
 
-    Words between spaces that are not all titles may be a sentence. They count only on the first line, as a last resort.
+    A line of space-separated words that are not all titles may be a sentence. It counts only if it is the first line
+    and no other line is a header.
     """
     last_resort = None
     for index, line in enumerate(_top(text)):
@@ -58,7 +59,10 @@ def _find_header(text: str, columns: Columns) -> tuple[int, str, list[str]] | No
 
 
 def _join_header_rows(upper: Sequence[str], lower: Sequence[str], columns: Columns) -> list[str]:
-    """A header of two rows, as merged cells make. `Time` above `start` is start; `Age` above `(months)` is both."""
+    """Join a header of two rows, as merged cells make.
+
+    `Time` above `start` gives `start`, which is a known title. `Age` above `(months)` gives `Age (months)`.
+    """
     return [
         below if below == above or columns.find([below]) else f"{above} {below}".strip()
         for above, below in zip_longest(upper, lower, fillvalue="")
@@ -66,7 +70,7 @@ def _join_header_rows(upper: Sequence[str], lower: Sequence[str], columns: Colum
 
 
 def _bare_separator(line: str) -> str:
-    """Of a table without a header, by its first line. Kaldi's ids may hold commas, but spaces part them."""
+    """The separator of a table with no header, from its first line. Kaldi's ids may hold commas between the spaces."""
     for separator in ";|,":
         cells = _split(line, separator)
         if len(cells) > 1 and all(len(cell.split()) < 2 for cell in cells):
@@ -75,7 +79,10 @@ def _bare_separator(line: str) -> str:
 
 
 class Sheet:
-    """A table that is read once. Without a header, `places` is empty and the first line gives the separator."""
+    """A table that can be read once. `places` maps each known column's name to its index.
+
+    Without a header, `places` is empty and the first line gives the separator.
+    """
 
     def __init__(self, path: Path, columns: Columns, json_ok: bool = False) -> None:
         """With `json_ok`, a file of JSON lines is left whole in `blocks`."""
@@ -119,7 +126,7 @@ class Sheet:
                 if not pending:  # a quoted cell runs on
                     pending.extend(io.StringIO(next(self.blocks, (0, ""))[1]))
                 if not pending:
-                    yield from ("\n", self.separator * self.width)  # for a quotation mark left open to swallow
+                    yield from ("\n", self.separator * self.width)  # an unclosed quote takes in this row, and is caught
                     return
                 yield pending.popleft()
 
@@ -150,25 +157,25 @@ class Sheet:
                 yield line, cells[: self.width] + [""] * (self.width - len(cells))
 
     def _is_bare_tsv(self, lines: deque[str]) -> bool:
-        """TSV often has no quoting, as in Common Voice, so a quotation mark is text where the line is a whole row."""
+        """Whether to split the next line at its tabs, ignoring quotes. TSV often has no quoting, as in Common Voice."""
         if self.separator != "\t" or lines[0].count("\t") != len(self.titles) - 1:
             return False
         return len(lines) == 1 or not lines[1].strip() or lines[1].count("\t") >= self.width - 1
 
     def _holds_row(self, cell: str) -> bool:
-        """A note may span lines, but a cell that holds a whole row has swallowed it."""
+        """Whether a cell contains a whole row, which shows an unclosed quote. An ordinary note may span lines too."""
         return "\n" in cell and any(line.count(self.separator) >= self.width - 1 for line in cell.split("\n")[1:])
 
     def found_titles(self) -> dict[str, str]:
         return {name: self.titles[place] for name, place in self.places.items()}
 
     def likeliest_header(self, columns: Columns) -> list[str]:
-        """For a message about a table in which no line names the columns that it needs."""
+        """The line that looks most like a header, for the error when no line names the required columns."""
         splits = (_split(line, separator) for line in self.top for separator in SEPARATORS.strip(" "))
         return max(splits, key=lambda cells: (len(cells) > 1, len(columns.find(cells)), len(cells)))
 
     def refuse_more_rows(self, most: int) -> None:
-        """Count the lines before any is parsed. A pipe can be read only once, so its reader counts for itself."""
+        """Refuse too many rows before any is parsed. A pipe can be read only once, so its rows are counted later."""
         if self.source.is_workbook or not self.path.is_file():
             return
         count = -MAX_TITLE_LINES
@@ -179,7 +186,7 @@ class Sheet:
 
 
 def ambiguous_numbers(cells: Sequence[tuple[int, str]], decimal_comma: bool) -> Iterator[tuple[int, str]]:
-    """Name each number such as 1,234 whose mark may group thousands, since the sheet's decimal mark may differ."""
+    """Yield a row and a message for each number, such as 1,234, whose mark could mean thousands or decimals."""
     marks = {mark for _, text in cells if not THOUSANDS.fullmatch(text) for mark in ".," if mark in text}
     marks = marks or {"," if decimal_comma else "."}
     for row, text in cells:
@@ -189,7 +196,7 @@ def ambiguous_numbers(cells: Sequence[tuple[int, str]], decimal_comma: bool) -> 
 
 
 def format_sheet(rows: Sequence[Mapping[str, object]]) -> str:
-    """With the columns in the order of their first use. None is an empty cell, and text stays text."""
+    """The rows as CSV, with the columns in order of first use. None is an empty cell, and formulas are escaped."""
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
     writer.writeheader()

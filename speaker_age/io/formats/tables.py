@@ -23,7 +23,7 @@ def _entries(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int
 
 
 def _plain_table(blocks: Iterable[tuple[int, str]]) -> dict[str, str] | None:
-    """The table if every line has a key and a value and no key is repeated, which takes no loop in Python to tell."""
+    """The fast path, with no Python loop over lines. None if a line lacks a value or is long, or a key is repeated."""
     table: dict[str, str] = {}
     expected = 0
     for _, block in blocks:

@@ -46,10 +46,10 @@ class Source:
 def text_blocks(
     path: Path, is_wanted: Callable[[str], object] = bool, source: Source | None = None
 ) -> Iterator[tuple[int, str]]:
-    """Whole lines of UTF-8, a few MB at a time, with the first one's number. Any line end becomes a line feed.
+    """Yield the first line's number and the text of each block of whole lines, a few MB at a time.
 
-    A workbook gives a line for each row, with tabs between the cells. Of several sheets, `is_wanted` tells the one.
-    `source` is filled in before the first block is given.
+    Any line end becomes a line feed. A workbook gives a line for each row, with tabs between the cells. If it has
+    several sheets, `is_wanted` picks one by its text. `source` is filled in before the first block is yielded.
     """
     try:
         size = path.stat().st_size
@@ -121,7 +121,7 @@ def _check_text(path: Path, number: int, block: str) -> None:
             block.encode()
         except UnicodeEncodeError as error:  # at a byte that did not decode
             position = error.start
-    last_line = block.rfind("\n", 0, -1) + 1  # no other can be longer than a block
+    last_line = block.rfind("\n", 0, -1) + 1  # only the last line can be longer than BLOCK_CHARACTERS
     if position < 0 and len(block) - last_line > limits.MAX_LINE_BYTES:
         position, cause = last_line, f"longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB for a line"
     if position >= 0:

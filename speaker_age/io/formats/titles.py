@@ -60,8 +60,8 @@ def list_titles(titles: Iterable[str]) -> str:
 class Choices:
     """What the user says of a table's columns, with --column."""
 
-    titles: dict[str, str] = field(default_factory=dict)  # of a column; "" if the table is to be read without it
-    units: dict[str, str] = field(default_factory=dict)  # of a column, in place of what its title says
+    titles: dict[str, str] = field(default_factory=dict)  # column name -> its title, or "" to leave the column out
+    units: dict[str, str] = field(default_factory=dict)  # column name -> a unit that overrides its title's
     covariates: list[str] = field(default_factory=list)  # titles
     ignored: list[str] = field(default_factory=list)  # titles
 
@@ -75,7 +75,7 @@ class Choices:
 
 
 def places_of(title: str, cells: Sequence[str]) -> list[int]:
-    """Where a title that the user typed stands in a header. The closest spelling wins, and a unit may be left out."""
+    """The indices of the header's cells that match a typed title. The closest spelling wins; a unit may be left out."""
     spellings: list[Callable[[str], str]] = [str.strip, column_name, lambda cell: split_unit(cell)[0]]
     for wanted, spell in zip((title.strip(), column_name(title), column_name(title)), spellings, strict=True):
         if wanted and (places := [place for place, cell in enumerate(cells) if spell(cell) == wanted]):
@@ -85,11 +85,14 @@ def places_of(title: str, cells: Sequence[str]) -> list[int]:
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that a kind of table may have, each with its other titles. Each `|` starts less likely titles."""
+    """The columns that a kind of table may have.
+
+    `titles` maps each column's name to its other titles, separated by spaces. Each `|` starts a less likely group.
+    """
 
     titles: Mapping[str, str]
     choices: Choices = field(default_factory=Choices)
-    # Given the columns that a line names, its cells and its separator.
+    # Whether a line is the header, given the names of the columns that it matches, its cells and its separator.
     is_header: Callable[[Collection[str], Sequence[str], str], bool] = lambda *_: True
 
     @cached_property
@@ -103,16 +106,16 @@ class Columns:
         }
 
     def named_by(self, title: str) -> tuple[int, str] | None:
-        """The title's rank, where 0 is the column's own name, and its column."""
+        """The title's rank, and the name of the column that it means. Rank 0 is the column's own name."""
         if found := self._by_name.get(column_name(title)):
             return found
         name, unit = split_unit(title)
         found = self._by_name.get(name)
-        takes_unit = ("age",) if unit in YEARS_IN else MEASURED  # start_year is no place in a recording
+        takes_unit = ("age",) if unit in YEARS_IN else MEASURED  # start_year is not a time in a recording
         return found if found and found[1] in takes_unit else None
 
     def unit(self, title: str) -> str:
-        """The `min` of t_min is no unit."""
+        """The unit in a title, or "". A word that is part of a known title, as `min` is in t_min, is not a unit."""
         unit = split_unit(title)[1]
         is_part_of_name = "".join(title_words(title)) in self._by_name
         return "" if is_part_of_name and not (BRACKETS.search(title) and unit in UNIT_WORDS) else unit
@@ -133,7 +136,7 @@ class Columns:
         return {column: sorted(found[column]) for column in self.titles if found.get(column)}
 
     def find(self, cells: Sequence[str]) -> dict[str, list[int]]:
-        """The likeliest places of each column that a line names. More than one place is a doubt."""
+        """The likeliest indices of each column that a line names. More than one index means that it is ambiguous."""
         return {
             column: [place for rank, place in ranked if rank == ranked[0][0]]
             for column, ranked in self.candidates(cells).items()
@@ -141,5 +144,5 @@ class Columns:
 
 
 def lacking(required: Iterable[str], found: Collection[str]) -> list[str]:
-    """`path or id` requires one of the two."""
+    """The required columns that were not found. An entry such as `path or id` requires one of the two."""
     return [names for names in required if not any(name in found for name in names.split(" or "))]

@@ -16,7 +16,7 @@ from speaker_age.io.formats.titles import Columns, title_words
 LABEL_WORDS = {"target": 1, "tgt": 1, "true": 1, "genuine": 1}
 LABEL_WORDS |= dict.fromkeys(("nontarget", "non-target", "non_target", "imp", "impostor", "imposter", "false"), 0)
 LABELS = LABEL_WORDS | {"1": 1, "0": 0}
-# In a column that can only hold labels, these are no ids or scores.
+# More spellings, for a column that is known to hold labels. Elsewhere, they could be ids or scores.
 SURE_LABELS = LABELS | dict.fromkeys(("1.0", "yes", "y", "same", "mated", "client"), 1)
 SURE_LABELS |= dict.fromkeys(("0.0", "-1", "no", "n", "different", "non-mated", "nonmated", "non target"), 0)
 
@@ -35,7 +35,7 @@ TITLES = {
     "score": SCORE_TITLES,
     "label": f"{LABEL_TITLES} | key trial_type",
     "side": "",  # NIST's channel
-    "claimed_id": "bio_ref_subject_id",  # Bob's label is whether these two agree
+    "claimed_id": "bio_ref_subject_id",  # in Bob's files, a trial is a target if claimed_id equals real_id
     "real_id": "probe_subject_id",
 }
 UNNAMED_LAYOUTS = ("score label", "label score")  # for Kaldi's compute-eer; Bob's two columns
@@ -77,7 +77,7 @@ def _is_header(found: Collection[str], cells: Sequence[str], separator: str) -> 
 
 
 def _refuse_trials_above(sheet: Sheet) -> None:
-    """They would be skipped like a title, as after joining a file without a header to one that has it."""
+    """Refuse trials above the header, which would be skipped. This happens when two files are concatenated."""
     for line, cells in enumerate(sheet.above, 1):
         if sum(map(bool, cells)) == sum(map(bool, sheet.titles)):
             named = {name: cells[place] for name, place in sheet.places.items() if place < len(cells)}
@@ -112,7 +112,10 @@ class TrialColumns:
             first_row += len(columns[0])
 
     def _choose_layout(self, scored: bool) -> str:
-        """Read on until one layout is left. If none fits, take the one that fits longest, to name the bad line."""
+        """Read until one layout is left.
+
+        If none fits, take the one that fits the most lines, to report the bad line.
+        """
         layouts = list(SCORE_LAYOUTS if scored else TRIAL_LAYOUTS)
         signs: dict[str, set[str]] = {layout: set() for layout in layouts}
         best = layouts[:1]
@@ -172,7 +175,7 @@ def _rows_that_fit(layout: str, columns: Sequence[Texts], scored: bool) -> int:
 
 
 def _signs(layout: str, columns: Sequence[Texts]) -> set[str]:
-    """What speaks for a layout that fits. Ids may well be 0, 1 or 27, but hardly `target` or 0.27."""
+    """The evidence for a layout that fits. An id may well be 0, 1 or 27, but is hardly `target` or 0.27."""
     block = dict(zip(layout.split(), columns, strict=False))
     signs = set()
     if "label" in block and not np.strings.isdigit(block["label"]).all():
@@ -185,7 +188,7 @@ def _signs(layout: str, columns: Sequence[Texts]) -> set[str]:
 
 
 def _likeliest(signs: dict[str, set[str]], scored: bool) -> list[str]:
-    """Of layouts that all fit, those that cannot be told apart."""
+    """The likeliest of the layouts that fit. Several are returned if they cannot be told apart."""
     bob = "claimed_id real_id test score"
     if bob in signs and len(signs) > 1:
         rivals = signs.keys() - {bob, "label model test score"}

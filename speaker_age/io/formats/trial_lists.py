@@ -56,7 +56,8 @@ class _TrialList:
         self.models, self.tests = NameColumn(), NameColumn()
         self.labels: list[Bools] = []
         self.is_named = "test" in table.names
-        self.reads_labels = reads_labels or not table.has_header or not self.is_named  # then more rests on them
+        # Labels must be read anyway if they confirm a guessed layout, or are all that a trial has.
+        self.reads_labels = reads_labels or not table.has_header or not self.is_named
 
     def add(self, first_row: int, block: Block) -> None:
         rows = self.table.rows
@@ -96,7 +97,10 @@ class _TrialList:
 
 
 def _unnamed_trials(is_target: Bools) -> Trials:
-    """One model for all, so that no interval takes them for different speakers' trials. The tests are target-1, ..."""
+    """Trials for a file of only scores and labels. The tests are called target-1, nontarget-1 and so on.
+
+    All share one model, so that no confidence interval takes them for different speakers' trials.
+    """
     numbers = np.where(is_target, is_target.cumsum(), (~is_target).cumsum()).astype(f"S{len(str(len(is_target)))}")
     tests = compact([np.where(is_target, b"target-", b"nontarget-") + numbers])
     index = np.arange(len(is_target), dtype=np.int32)
@@ -114,7 +118,7 @@ def as_ids(names: Texts) -> Texts:
 def parse_labels(texts: Texts, rows: Rows, first_row: int, form: str, is_sure: bool) -> Bools:
     spellings = SURE_LABELS if is_sure else LABELS
     is_target, unread = np.zeros(len(texts), bool), np.ones(len(texts), bool)
-    while unread.any():  # a few spellings fill the column
+    while unread.any():  # one pass for each distinct spelling, and there are few
         row = int(unread.argmax())
         if (label := spellings.get(texts[row].decode().lower())) is None:
             cause = f"{quote(texts[row])} is not a label; {form}"
@@ -159,7 +163,8 @@ def read_trials(path: Path, labelled: bool = False, may_be_empty: bool = False) 
         listed.add(first_row, block)
         is_bare_score = "score" in block and not table.has_header and not listed.labels
         if is_bare_score and not re.search(rb"[.,]", block["score"].tobytes()):
-            parse_labels(block["score"], table.rows, first_row, TRIAL_FORM, False)  # a slip among labels, not scores
+            # Whole numbers here are probably labels with a typo, and not scores, so report the bad label.
+            parse_labels(block["score"], table.rows, first_row, TRIAL_FORM, False)
         if table.names != ["model", "test", "label", "rest"]:
             _refuse_extras(table, first_row, block)
     if not len(table.rows):
@@ -173,7 +178,10 @@ def read_trials(path: Path, labelled: bool = False, may_be_empty: bool = False) 
 
 
 def read_score_text(path: Path, infinite: bool = False, is_key: bool = False, labelled: bool = False) -> Scores:
-    """Its labels are kept only if it `is_key`, its own trial list. `labelled` is then as for read_trials."""
+    """Read a score file. Its labels are kept only with `is_key`, which means that it is also the trial list.
+
+    `labelled` is as for read_trials.
+    """
     table = TrialColumns(path, scored=True)
     if "score" not in table.names:
         raise DataError(f"{path}: no column is called score; {list_titles(table.rows.sheet.titles)}")

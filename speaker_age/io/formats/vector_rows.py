@@ -31,7 +31,7 @@ class _Layout:
 
 
 def holds_rows(path: Path) -> bool:
-    """Whether a line near the top has two numbers as fields of their own, which no line of an scp has."""
+    """Whether the file holds vectors: a line near the top has two numbers in a row, which no line of an scp has."""
     top = (line for _, line in islice(read_lines(path), 5) if not line.endswith("|") and not line.startswith(NOT_A_ROW))
     lines = (re.split(r'[\s,;\[\]"]+', line) for line in top)
     return any(all(map(FLOAT.fullmatch, pair)) for fields in lines for pair in pairwise(fields))
@@ -59,7 +59,7 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 
 def _layout_by_titles(path: Path, titles: Sequence[str], has_labels: bool) -> _Layout:
-    numbered: dict[str, list[tuple[int, int]]] = {}  # the number and place of each title, by its stem
+    numbered: dict[str, list[tuple[int, int]]] = {}  # by stem, such as emb_: each title's number and index
     for place, title in enumerate(titles):
         if match := NUMBERED.fullmatch(title):
             numbered.setdefault(match[1], []).append((int(match[2]), place))
@@ -94,10 +94,10 @@ def _layout_by_cells(path: Path, cells: Sequence[str], has_ids: bool) -> _Layout
 
 
 def _without_labels(path: Path, vectors: Iterable[tuple[str, Floats]]) -> Iterator[tuple[str, Floats]]:
-    """Without a header, a label such as a speaker's number would pass for a dimension."""
+    """Yield the vectors, and then refuse a dimension that looks like a label, such as a speaker's number."""
     is_whole = is_zero = np.ones(1, bool)  # of each dimension, in every row so far
     for name, vector in vectors:
-        yield name, vector  # first, so that the caller names a vector of another length
+        yield name, vector  # before the check, so that the caller reports a vector of another length
         is_whole, is_zero = is_whole & (vector == vector.round()), is_zero & (vector == 0)
     if (labels := np.flatnonzero(is_whole & ~is_zero)).size and not is_whole.all():
         raise DataError(
@@ -114,7 +114,7 @@ def _vector(cells: Sequence[str]) -> Floats:
 
 
 def read_vector_rows(path: Path, ids: Sequence[str] | None, has_labels: bool) -> Iterator[tuple[str, Floats]]:
-    """Each id, with its vector. `ids` name rows that have none. With `has_labels`, other columns may stand there."""
+    """Each id, with its vector. `ids` names the rows if the file does not. `has_labels` allows extra columns."""
     rows = _rows(path)
     first = next(rows)
     if _is_header(first[1]):

@@ -25,7 +25,7 @@ TOO_LARGE = (
     f"{limits.MAX_WORKBOOK_CELLS:,} cells up to the last one in use); save the table as CSV"
 )
 CHILD_LIMITS = {resource.RLIMIT_AS: 2 << 30, resource.RLIMIT_CPU: 60, resource.RLIMIT_CORE: 0}
-UNREADABLE = 3  # the child's exit status
+UNREADABLE = 3  # the child process's exit status for a file that calamine cannot read
 ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 MAC_SERIAL_ZERO = "1904-01-01"
 
@@ -33,7 +33,7 @@ Merge = tuple[tuple[int, int], tuple[int, int]]  # the row and column of its fir
 
 
 def read_workbook(file: IO[bytes]) -> tuple[dict[str, str], datetime.date | None]:
-    """The text of each visible sheet that isn't empty, by name, and any unusual day from which serial dates count.
+    """The text of each visible sheet that isn't empty, by name; and day 0 of serial dates, or None for the usual one.
 
     Line numbers are row numbers. Each of a group of merged cells holds the group's value.
     """
@@ -67,14 +67,14 @@ def _cell_text(cell: object) -> str:
 
 
 def _member(content: bytes, name: str) -> bytes:
-    """Of a workbook that is a zip archive. Empty if there is none."""
+    """One file from a workbook that is a zip archive. Empty if the workbook is not a zip, or lacks that file."""
     with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(content)) as archive:
         return archive.read(name)
     return b""
 
 
 def _serial_zero(content: bytes, ods_content: bytes) -> str:
-    """calamine applies this day to date cells, but does not tell it. Empty for the usual day."""
+    """Day 0 of the workbook's serial dates, or "" for the usual one. calamine uses that day, but does not expose it."""
     if ods_content:
         stated = re.search(rb"<table:null-date[^>]*date-value=.(\d{4}-\d\d-\d\d)", ods_content)
         return stated[1].decode() if stated else ""
@@ -86,7 +86,7 @@ def _serial_zero(content: bytes, ods_content: bytes) -> str:
 
 
 def _ods_merges(ods_content: bytes) -> dict[str, list[Merge]]:
-    """By sheet. calamine lists the merged cells of Excel's formats only."""
+    """The merged cells of an .ods file, by sheet. calamine lists them only for Excel's formats."""
     merges: dict[str, list[Merge]] = {}
     if b"-spanned" not in ods_content:
         return merges
@@ -116,7 +116,7 @@ def _fill_merged(rows: list[list[Any]], merges: Iterable[Merge]) -> None:
     for (top, left), (bottom, right) in merges:
         if top < len(rows) and left < len(rows[top]):
             value = rows[top][left]
-            is_comment = left == 0 and str(value).startswith("# ")  # which must stay alone in its row
+            is_comment = left == 0 and str(value).startswith("# ")  # a comment must stay alone in its row
             for row in () if is_comment else rows[top : bottom + 1]:
                 row[left : right + 1] = [value] * len(row[left : right + 1])
 
