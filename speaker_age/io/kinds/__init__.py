@@ -1,1 +1,1 @@
-"""A module for each kind of archive: its datasets, to and from the classes of the maths."""
+"""A module for each kind of archive, which converts between its datasets and the classes that compute with them."""

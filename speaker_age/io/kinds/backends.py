@@ -24,7 +24,7 @@ DATASETS = {
 
 
 def scoring_lineage(backend: Archive) -> dict[str, Any]:
-    """What the lineage of scores says if this back end gave them, and no later stage changed them."""
+    """The lineage of scores that this back end gave, and that no later stage changed."""
     return scoring_lineage_of(identity_of(backend))
 
 
@@ -33,7 +33,7 @@ def scoring_lineage_of(identity: str) -> dict[str, Any]:
 
 
 def identity_of(backend: Archive) -> str:
-    """A back end that is written again, and scores as before, states the identity that it had."""
+    """The archive's digest or, if it was rewritten and still scores the same, its original identity."""
     return str(backend.details.get("identity", backend.digest))
 
 
@@ -94,7 +94,7 @@ def backend_of(archive: Archive) -> Backend:
         groups, options, chosen, factors = (archive.read(f"choice_{field.name}") for field in fields(Choices))
         listed = [Compensation(strength, bool(cut), bool(snorm)) for strength, cut, snorm in options.tolist()]
         choices = Choices(groups, listed, chosen, factors)
-    else:  # all its parts are used
+    else:  # an archive without choices uses all its parts
         whole = Compensation(float(bool(transform.whitening)), bool(transform.lda), bool(normaliser))
         choices = Choices.fixed(whole, len(speakers))
     folds, note = details.get("folds", MOST_FOLDS), details.get("note", "")

@@ -1,4 +1,4 @@
-"""Archives of a calibration: the one with side terms, and the blind one that is trained across all of them."""
+"""Archives of a calibration. Each holds one that uses terms such as the lapse, and a blind one of the score alone."""
 
 from dataclasses import asdict
 

@@ -26,10 +26,10 @@ class Embeddings(Keyed):
 class Embedded(NamedTuple):
     vector: Floats
     speech_seconds: float
-    bfloat16: bool  # whether the network computed in that, rather than in float32
+    bfloat16: bool  # whether the network computed in bfloat16 rather than float32
     sample_rate: int  # the recording's, or the model's if that is lower
-    bandwidth: float  # in Hz, that its sound fills
-    kept_without_speech: bool  # no speech was found, but the user vouches for the recording, so all its sound went in
+    bandwidth: float  # the highest frequency that the sound fills, in Hz
+    kept_without_speech: bool  # no speech was found, but the user kept the recording, so all of it was embedded
 
 
 def kept_without_speech(archive: Archive) -> set[str]:

@@ -33,7 +33,7 @@ class Cuts:
         return cls(features, dict(sorted(spans.items())))
 
     def in_pieces(self, seconds: float, max_pieces: int) -> "Cuts":
-        """Each span's first whole pieces. An utterance that fills none is added to the features' skipped ones."""
+        """Cut each span into at most `max_pieces` whole pieces. An utterance too short for one is marked as skipped."""
         features, size = self.features, self.features.frame_count(seconds)
         counts = {row: min(len(span) // size, max_pieces) for row, span in self.spans.items()}
         if not any(counts.values()):

@@ -57,7 +57,7 @@ class Features(Keyed):
         return ([(row, self.pieces(frames)) for row, frames in batch] for batch in self.batches(rows))
 
     def batches(self, rows: Iterable[int]) -> Iterator[list[tuple[int, Floats]]]:
-        """(row, frames) in order, in lists of about one unit of work."""
+        """Each row with its frames, in order, in batches of about BATCH_FRAMES frames."""
         waiting, frames = [], 0
         for row in rows:
             waiting.append(row)

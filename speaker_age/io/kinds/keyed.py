@@ -61,7 +61,7 @@ class Keyed:
 
     @cached_property
     def skipped(self) -> dict[str, str]:
-        """Why extract-feats --skip-bad left out each utterance that it did."""
+        """For each utterance that an earlier stage skipped, as with --skip-bad, the reason."""
         if "skipped" not in self.archive.members():
             return {}
         return dict(zip(self.archive.strings("skipped"), self.archive.strings("skip_reasons"), strict=True))
@@ -76,12 +76,12 @@ class Keyed:
         return dict(zip(self.ids, self.speakers, strict=True))
 
     def resolver(self, labels: Mapping[str, str], training: Mapping[str, str]) -> Speakers:
-        """Answers from this archive's labels first, then from `labels`, and then from a model's `training`."""
+        """Finds speakers in this archive's labels first, then in `labels`, then in a model's `training` labels."""
         agrees = same_order(self.ids, labels) and same_order(self.speakers, labels.values())  # then one table serves
         return Speakers(*([labels] if agrees else [self.utt2spk, labels]), training=training)
 
     def usable(self, data: DataDir) -> DataDir:
-        """Training goes on without skipped utterances; any other that it needs and cannot find is an error."""
+        """The data without the utterances that were skipped during extraction."""
         skipped = data.utt2spk.keys() & self.skipped.keys()
         if skipped:
             log.warning("left out %d utterance(s) that were skipped during extraction", len(skipped))
@@ -103,7 +103,10 @@ class Keyed:
         return sorted(self.rows(self.usable(DataDir(dict.fromkeys(read_ids(table), ""))).utt2spk, table))
 
     def put_labels(self, writer: Writer, rows: Sequence[int], *models: Archive) -> None:
-        """Label an output's rows like these. Pass on the skips, and who trained the `models` and those before them."""
+        """Copy these rows' labels to an output, with the skipped utterances and all training speakers so far.
+
+        The training speakers are those that this archive and the `models` list.
+        """
         put_training_speakers(writer, training_speakers(self.archive, *models))
         is_first = writer.shard.index == 1
         put_skipped(writer, self.skipped if is_first else {}, self.without_speech if is_first else [])
@@ -117,7 +120,7 @@ def put_labels(writer: Writer, ids: Sequence[str], speakers: Sequence[str], gend
 
 
 def put_training_speakers(writer: Writer, speakers: Iterable[str]) -> None:
-    """Those who trained this model; or, in an archive of utterances or models, any model that went into its rows."""
+    """Record the speakers who trained this model or, for utterances or enrolments, any model that was used on them."""
     writer.put_strings("training_speakers", sorted(set(speakers) - {""}) if writer.shard.index == 1 else [])
 
 
@@ -127,7 +130,7 @@ def training_speakers(*archives: Archive | None) -> set[str]:
 
 
 def put_training_utt2spk(writer: Writer, utt2spk: Mapping[str, str]) -> None:
-    """Lets scoring tell whose an utterance is when its own archive has no labels."""
+    """Store the training labels, so that scoring can find an utterance's speaker when its own archive has no labels."""
     writer.put_strings("utterances", list(utt2spk))
     writer.put_strings("utterance_speakers", list(utt2spk.values()))
 
@@ -158,7 +161,10 @@ def runs(rows: Iterable[int]) -> Iterator[range]:
 def locate_trials(
     trials: Trials, models: Keyed, tests: Keyed, path: Path, shard: Shard | None
 ) -> tuple[Trials, Ints, Ints]:
-    """A shard's trials, without labels, by test row and then model row; and those rows. A missing name is an error."""
+    """A shard's trials, without labels and sorted by test and then model; and each trial's model row and test row.
+
+    A name that its archive lacks is an error.
+    """
     model_rows = np.array(models.rows(trials.models, path))[trials.model_index]
     test_rows = np.array(tests.rows(trials.tests, path))[trials.test_index]
     order = np.lexsort((model_rows, test_rows))

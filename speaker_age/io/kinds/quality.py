@@ -1,4 +1,4 @@
-"""Archives of measures of each utterance, such as Wnorm. Each measure is a covariate of the table of recordings."""
+"""Archives of quality measures for each utterance, such as the SNR or Wnorm. Each measure serves as a covariate."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from speaker_age.io.corpus.covariates import covariate_name
 from speaker_age.io.formats.sheets import format_sheet
 from speaker_age.protocol.labels import DataDir
 
-TEXT_MEASURES = ("codec",)  # the other datasets of text are labels
+TEXT_MEASURES = ("codec",)  # any other dataset of text holds labels, not a measure
 DECIMALS = {"speech_seconds": 2, "level": 2, "snr": 2, "bandwidth": 0, "reverberation": 3, "clipping": 3}
 DECIMALS |= {"spectral_holes": 3, "bit_rate": 1}  # finer than each measure's error, and still short in a table
 

@@ -60,7 +60,7 @@ def read_scores(path: Path, infinite: bool = False) -> tuple[Scores, Archive | N
 
 
 def is_bridged(lineage: Mapping[str, Any]) -> bool:
-    """Whether any of the scores went through an archive."""
+    """Whether any of the scores were bridged through an archive of unlabelled recordings."""
     return _scoring_has(lineage.get("scoring"), "archive")
 
 
@@ -77,7 +77,7 @@ def stored_flaws(archive: Archive) -> tuple[Flaw, ...]:
 
 
 def put_flaws(writer: Writer, flaws: Sequence[Flaw]) -> None:
-    """As sentences for whoever reads the header, and as fields for the stages."""
+    """Store the flaws twice: as sentences for people who read the header, and as fields for later stages."""
     writer.mark([str(flaw) for flaw in flaws])
     if flaws:
         writer.details["flaw fields"] = [vars(flaw) for flaw in flaws]
@@ -122,7 +122,7 @@ def put_scores(writer: Writer, scores: Scores) -> None:
 
 
 def find_trials(trials: Trials, among: Trials) -> Ints:
-    """Each trial's place, or -1."""
+    """Each trial's index in `among`, or -1 if it is not there."""
     models = locate(hashes(trials.models), hashes(among.models))[trials.model_index]
     tests = locate(hashes(trials.tests), hashes(among.tests))[trials.test_index]
     return locate(pair_keys(models, tests), pair_keys(among.model_index, among.test_index))
@@ -149,7 +149,7 @@ def scores_for(scores: Scores, trials: Trials, scores_path: Path, trials_path: P
 
 
 def format_scores(scores: Scores) -> Iterator[str]:
-    """Kaldi text in blocks, with the fewest digits that give each score back."""
+    """The scores as Kaldi text, in blocks, with the fewest digits that read back to the same value."""
     trials = scores.trials
     models, tests = list(trials.models), list(trials.tests)
     for block in slices(len(trials), LINES_PER_BLOCK):
@@ -175,7 +175,7 @@ def read_scored_trials(scores_path: Path, trials_path: Path, labelled: bool, inf
 
 
 def read_similarities(scores_path: Path, trials: Trials, trials_path: Path, negate: bool, option: str) -> Scores:
-    """To evaluate: the scores of labelled trials, the higher for the same speaker. `option` is what sets `negate`."""
+    """The scores of labelled trials, such that higher means the same speaker. `option` names `negate` in messages."""
     scores, _ = read_keyed_scores(scores_path, trials, trials_path, infinite=True)
     with blame(scores_path):
         return as_similarities(scores, negate, option)

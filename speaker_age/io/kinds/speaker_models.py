@@ -20,7 +20,10 @@ class SpeakerModels(Keyed):
         super().__init__(open_archive(path, "models"))
 
     def resolve_speakers(self, trained: Archive | None) -> list[str]:
-        """Features without labels leave a model's name as its speaker, so the trained model's utt2spk is asked too."""
+        """Each model's speaker.
+
+        Unlabelled features leave it unknown, so the training labels of `trained` are used too.
+        """
         enrolled_on = self.archive.strings("enrolled_on") if trained else self.ids
         training = training_utt2spk(trained) if trained else None
         resolver = Speakers(dict(zip(enrolled_on, self.speakers, strict=True)), training=training)

@@ -25,7 +25,10 @@ def put_gmm(writer: Writer, gmm: Gmm) -> None:
 
 
 def put_statistics(writer: Writer, ubm: Gmm, statistics: Statistics) -> None:
-    """On disk, first-order statistics are in the features' own units."""
+    """Append the statistics.
+
+    In memory, `first` is in the UBM's standard deviations; on disk, in the features' units.
+    """
     writer.append("zeroth", statistics.zeroth.astype(np.float32))
     writer.append("first", np.multiply(statistics.first, np.sqrt(ubm.variances), dtype=np.float32))
 

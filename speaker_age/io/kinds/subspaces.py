@@ -1,4 +1,4 @@
-"""Archives of subspaces: ageing ones, with a variant for each gender and held-out fold, and channels."""
+"""Archives of subspaces: of channels, or of ageing, with a variant for each gender and held-out fold."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -35,7 +35,7 @@ def put_subspaces(writer: Writer, variants: Iterable[Variant], shape: tuple[int,
 
 
 def subspace_chooser(archive: Archive) -> tuple[Callable[[str, str], Subspace], set[str]]:
-    """A function from a speaker and their gender to a subspace, and the speakers whose subspace never saw them."""
+    """A function from a speaker and their gender to a subspace, and the speakers who are held out of their subspace."""
     if archive.kind == "channels":
         channels = Subspace(archive.read("u"))
         return lambda speaker, gender: channels, set()

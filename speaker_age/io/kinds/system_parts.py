@@ -47,7 +47,7 @@ class NeuralParts:
                 f"{model}: not the model whose embeddings trained {backend.path}. That model's SHA-256 is {wanted}"
             )
         self.archives = {side: own.archive for side, own in sides.items()}
-        self.files = {"model": (model_path, self._network.sha256)}  # inputs that are no archives, with their digests
+        self.files = {"model": (model_path, self._network.sha256)}  # inputs that are not archives, with their digests
         self._lineage, self.name = backend.lineage["extractor"], _model_name(model_path, self._network.sha256)
         self._sides, self._places = sides, [(own, row) for own in sides.values() for row in range(len(own.ids))]
 
@@ -72,7 +72,7 @@ class NeuralParts:
     def pieces(
         self, audio: Mapping[str, Utterance], channel: str | None, cuts: Sequence[Cut]
     ) -> Iterator[list[Measured]]:
-        """For each cut, its short pieces. They follow each other from the start, so only the start is decoded."""
+        """For each cut, the embeddings of consecutive short pieces. Only the audio that they need is decoded."""
         self._network.batch_frames = 0  # a recording's pieces differ in length, so none would share a batch
         front_end = NeuralFrontEnd.of_description(self._lineage)
         extractor = NeuralExtractor(self._network, front_end, "auto", self._lineage["dimensions"])
@@ -92,7 +92,7 @@ class NeuralParts:
                     found.append(stretch.frames)
                     if sum(map(len, found)) >= ends[-1]:
                         break
-            except NoSpeech:  # the manifest kept it all the same
+            except NoSpeech:  # the user kept this recording although no speech was found
                 return []
             frames = np.concatenate(found)
             ends = ends[ends <= len(frames)]
@@ -177,7 +177,10 @@ class SystemParts:
             check_packable(calibrations_of(self._calibration))
 
     def survey(self, data: DataDir | None, quality: Archive | None = None, pieces: Pieces | None = None) -> Scope:
-        """`data` has the calibration's speakers, sessions, dates and ages. Without it, the system keeps no trials."""
+        """Find the conditions that the calibration covers.
+
+        `data` has the calibration's speakers, sessions, dates and ages. Without it, the system stores no trials.
+        """
         speakers, measures = training_speakers(self._calibration), _measures_by_utterance(quality) if quality else None
         with blame(" and ".join(str(self.archives[side].path) for side in SIDES)):
             return survey(backend_of(self._backend), self.extractor, speakers, data, measures, pieces)

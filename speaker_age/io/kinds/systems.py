@@ -1,4 +1,4 @@
-"""Archives of a packed system, whose groups are whole archives."""
+"""Archives of a packed system. Its parts, such as the back end, are whole archives stored as HDF5 groups."""
 
 import shlex
 from dataclasses import fields
@@ -27,12 +27,12 @@ from speaker_age.systems.neural import NeuralExtractor
 
 SCOPE_DETAILS = ("speech_seconds", "sample_rates", "bandwidths", "genders", "simulated")
 DOMAIN_DETAILS = ("oddness_weights", "oddness_limit", "doubt_weights", "doubt_limit")
-# By the name in a lineage's "extractor": the kind of archive that holds its model.
+# An extractor's name in the lineage -> the kind of archive that holds its model.
 CEPSTRAL_MODELS = {"supervector": "ubm", "ivector": "extractor"}
 
 
 def cepstral_extractor_of(archive: Archive, model: Archive | None = None) -> CepstralExtractor:
-    """The extractor that `archive` was made with. A system holds the model, and other archives need it given."""
+    """The extractor that `archive` was made with. Give `model` unless `archive` is a system, which holds its own."""
     described, front_end = archive.lineage["extractor"], front_end_of(archive)
     model = model or archive.part(CEPSTRAL_MODELS[described["name"]])
     mixture = Mixture(gmm_of(model))
@@ -66,7 +66,7 @@ def read_system(path: Path) -> System:
     described = archive.lineage["extractor"]
     extractor = cepstral_extractor_of(archive) if described["name"] in CEPSTRAL_MODELS else neural_extractor_of(archive)
     backend = backend_of(archive.part("backend"))
-    archive.verify()  # the page vouches for this file
+    archive.verify()  # a case's report cites this file's checksum, so the file must be intact
     model = {"sha256": described["sha256"]} if "sha256" in described else {"digest": archive.lineage["ubm"]}
     if title := archive.details.get("model name"):
         model["title"] = title

@@ -39,13 +39,13 @@ class Whole(NamedTuple):
 
 
 class WholeKeys:
-    """Two runs give an utterance one key only if they read the same audio with the same model, options and code."""
+    """Cache keys for whole recordings. Keys are equal only for the same audio, model, options and code."""
 
     def __init__(self, extractor: NeuralExtractor, channel: str | None) -> None:
         self._run = fingerprint_of(extractor.describe(), extractor.fast, channel)
 
     def of(self, utterance: Utterance) -> str:
-        """Empty if a command gives the audio, since what a command reads cannot be watched."""
+        """The utterance's key, or "" if a command gives the audio, since changes to its input cannot be seen."""
         is_piped = any(is_command(span.source) for span in utterance.spans)
         return "" if is_piped else digest_of([self._run, recordings_digest([utterance])])
 
@@ -79,7 +79,7 @@ def put_heard(writer: Writer, recordings: Iterable[tuple[Heard, Whole | None]], 
 def heard_whole(
     data_path: Path, utterances: Sequence[Utterance], extractor: NeuralExtractor, channel: str | None
 ) -> dict[str, Whole]:
-    """By id, the utterances that find-speaker heard just as they now are, if it wrote this data directory."""
+    """What find-speaker stored in this data directory, by id, for the utterances that have not changed since."""
     with suppress(DataError):  # an absent or damaged archive costs only time
         archive = open_archive(data_path / HEARD, "talkers")
         archive.verify()
@@ -97,7 +97,10 @@ def heard_whole(
 
 
 class HeardRecordings:
-    """Recordings that could not be read are absent, and those without speech have no talker."""
+    """The talkers that find-speaker found.
+
+    Unreadable recordings are absent, and those without speech have no talker.
+    """
 
     def __init__(self, archive: Archive) -> None:
         self.ids = archive.strings("ids")

@@ -17,7 +17,7 @@ from speaker_age.systems.tracking.policy import Policy
 from speaker_age.systems.tracking.succession import outrun_models
 
 ROWS_AT_ONCE = 4096
-VOICE_DATASETS = ("rejected_voices", "voice_repeats", "voice_refuted")  # which release 0.4 did not write
+VOICE_DATASETS = ("rejected_voices", "voice_repeats", "voice_refuted")  # absent from the archives of release 0.4
 
 
 def put_gallery(writer: Writer, gallery: Gallery, policy: Policy) -> None:
@@ -68,7 +68,7 @@ def gallery_of(archive: Archive, with_vectors: bool = True) -> tuple[Gallery, Po
 
 
 def refuse_outrun(path: Path, gallery: Gallery, way_out: str) -> None:
-    """Refuse to put the gallery in the place of stored templates that know more."""
+    """Refuse to overwrite stored templates that have people or later visits which `gallery` lacks."""
     if not path.exists() or not path.stat().st_size:
         return
     if lost := outrun_models(gallery_of(open_archive(path), with_vectors=False)[0], gallery):
