@@ -19,7 +19,7 @@ MOST_EXCERPTS = 3
 
 
 def read_vectors(embeddings: Embeddings, data: DataDir) -> Vectors:
-    """Of the recordings of `data` that were not skipped. Imported vectors have no bandwidths."""
+    """The embeddings of the recordings in `data` that were not skipped. Imported embeddings have no bandwidths."""
     names = [name for name in data.utt2spk if name not in embeddings.skipped]
     rows, archive = embeddings.rows(names, data.path / "utt2spk"), embeddings.archive
     bandwidths = archive.read("bandwidths")[rows] if "bandwidths" in archive.members() else None
@@ -27,7 +27,7 @@ def read_vectors(embeddings: Embeddings, data: DataDir) -> Vectors:
 
 
 def with_excerpts(audit: Audit, data: DataDir) -> Audit:
-    """Findings that have none get those of their most typical recordings. Imported vectors have no audio."""
+    """Give each finding that lacks excerpts some from its most typical recordings, if the data has audio."""
     if not audit.findings or not (data.path / "wav.scp").exists():
         return audit
     utterances = {each.id: each for each in scan_utterances(data, [])}

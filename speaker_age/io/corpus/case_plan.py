@@ -1,4 +1,4 @@
-"""The data directories from which egs/casework brings a population into a case's conditions."""
+"""The data directories that egs/casework uses to degrade a population's audio to a case's conditions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -38,7 +38,7 @@ def case_tables(case: Case, exhibits: Sequence[Exhibit], speeches: Sequence[Spee
 
 
 def _without_the_cases_people(data: DataDir, audio: Iterable[Utterance], exhibits: Iterable[Exhibit]) -> DataDir:
-    """A system that was trained and validated on the case's own recordings would flatter itself."""
+    """Drop the speakers who have a file in the case: training on that file would make the results optimistic."""
     files = {Path(exhibit.spans[0].source).resolve() for exhibit in exhibits}
     shared = {each.speaker for each in audio for span in each.spans if Path(span.source).resolve() in files}
     if shared:
@@ -52,7 +52,10 @@ def _without_the_cases_people(data: DataDir, audio: Iterable[Utterance], exhibit
 
 
 def population_tables(data: DataDir, exhibits: Sequence[Exhibit], case: Case, speeches: Sequence[Speech]) -> Tables:
-    """Each chosen session once for each side, with the recording that it is to be made like, and its length."""
+    """Tables with a copy of each chosen session for each side of the case.
+
+    For each copy, they name the case recording whose conditions it gets, and the seconds of speech that it needs.
+    """
     audio = {each.id: each for each in read_utterances(data)}
     data = _without_the_cases_people(data, audio.values(), exhibits)
     with blame(data.path):
@@ -83,7 +86,7 @@ def _audio_for(speech_seconds: float) -> float:
 
 
 def _with_ends(spans: Iterable[Span], seconds: float) -> list[Span]:
-    """The first spans of a session that last this long together."""
+    """The first spans of a session that together last at least `seconds`, each with its end filled in."""
     found = []
     for span in spans:
         (length,) = check_spans([replace(span, channel=span.channel or "1")], 1)
@@ -96,7 +99,7 @@ def _with_ends(spans: Iterable[Span], seconds: float) -> list[Span]:
 
 
 def _middle(spans: Sequence[Span], seconds: float) -> tuple[Span, ...]:
-    """The start of a recording often holds an introduction, or another person."""
+    """The middle `seconds` of the spans. The start of a recording often holds an introduction, or another person."""
     lengths = [(span.end or 0) - span.start for span in spans]
     start, kept = max(sum(lengths) - seconds, 0) / 2, []
     for span, length in zip(spans, lengths, strict=True):

@@ -22,12 +22,12 @@ from speaker_age.systems.casework.case import SIDES, Case, CaseRecording
 TITLES = {"side": "| role", "talker_number": "", "codec": "", **SPAN_TITLES} | {
     name: manifest.TITLES[name] for name in ("date", "age", "gender", "session")
 }
-FACTS = ("date", "age", "session", "talker", "codec")  # of a recording
+FACTS = ("date", "age", "session", "talker", "codec")  # the facts on which all rows of one recording must agree
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A recording before its audio is read."""
+    """A recording of a case, before its audio is read."""
 
     side: str
     name: str
@@ -48,7 +48,7 @@ def read_case(path: Path, rate: int) -> Case:
 def read_case_table(
     path: Path, channel: str | None = None, choices: Choices | None = None, date_order: str | None = None
 ) -> tuple[list[Exhibit], str | None]:
-    """Its recordings and its speaker's gender. `channel` serves the rows that choose none."""
+    """The case's recordings, and the speaker's gender. `channel` is used for rows that name no channel."""
     rows = _read_rows(path, channel, choices or Choices(), date_order)
     problems = [
         f"no row has the side {side}; a case needs both a known and a questioned recording"
@@ -117,7 +117,7 @@ def _parse_talker(text: str) -> int | None:
 
 
 def _join(rows: list[dict[str, Any]], problems: list[str]) -> Exhibit:
-    """The rows of one side, file and channel. What one of them states holds for all."""
+    """Join the rows that share a side, file and channel into one recording. A fact on any row holds for them all."""
     rows, name = sorted(rows, key=lambda row: row["span"].start), rows[0]["cells"]["path"]
     facts: dict[str, Any] = {}
     for earlier, later in pairwise(rows):
@@ -134,7 +134,7 @@ def _join(rows: list[dict[str, Any]], problems: list[str]) -> Exhibit:
 
 
 def read_exhibits(exhibits: Sequence[Exhibit], rate: int) -> list[CaseRecording]:
-    """Their lengths are measured first, so that a case past the limit is refused before it is decoded."""
+    """Read the audio. The lengths are measured first, so that a case past the limit is refused before it is decoded."""
     states = [file_state(exhibit.spans[0].source) for exhibit in exhibits]
     lengths = [_file_seconds(exhibit.spans[0].source) for exhibit in exhibits]
     chosen = sum(

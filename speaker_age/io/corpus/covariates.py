@@ -1,4 +1,4 @@
-"""Covariates: whatever else a user knows of each recording, such as its medium. The table utt2medium holds that one."""
+"""Covariates: any further property of each recording, such as its medium, which the table utt2medium holds."""
 
 import re
 import unicodedata
@@ -35,10 +35,10 @@ def covariate_name(title: str, taken: Collection[str]) -> str:
 
 
 def covariate_values(cells: Collection[str], decimal_comma: bool = False) -> dict[str, str]:
-    """The value of each known cell of a column. A column of numbers is spelled so that float() reads it.
+    """Map each known cell of a column to its value. Numbers are spelled so that float() reads them.
 
-    Where nothing shows whether 1,234 is a thousand, the column stays as it was typed. Words that differ only in case
-    take their commonest spelling.
+    If nothing shows whether the comma in 1,234 marks thousands or decimals, the column stays as it was typed. Words
+    that differ only in case take their commonest spelling.
     """
     counts = Counter(cells)
     texts = {
@@ -57,7 +57,7 @@ def covariate_values(cells: Collection[str], decimal_comma: bool = False) -> dic
 
 
 def read_covariates(folder: Path, utterances: Collection[str]) -> dict[str, dict[str, str]]:
-    """Other programs keep utt2 files of their own here, so one that is no table is passed over and is no error."""
+    """Read the utt2* tables. Other programs keep utt2* files here too, so a malformed one gives only a warning."""
     covariates: dict[str, dict[str, str]] = {}
     for path in sorted(folder.glob(f"{PREFIX}?*")):
         title = path.name.removeprefix(PREFIX)
@@ -76,7 +76,7 @@ def read_covariates(folder: Path, utterances: Collection[str]) -> dict[str, dict
 
 
 def shared_covariates(parts: Iterable[Mapping[str, str]]) -> dict[str, str]:
-    """Of something that is made of several parts: the values on which all parts that have one agree."""
+    """The covariates of a joined utterance: those on which all its parts that have a value agree."""
     stated: dict[str, set[str]] = {}
     for name, value in (item for part in parts for item in part.items()):
         stated.setdefault(name, set()).add(value)

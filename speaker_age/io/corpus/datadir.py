@@ -61,7 +61,7 @@ def _scan_texts(path: Path, problems: list[str], keys: Collection[str]) -> dict[
 def _parse_values(
     path: Path, table: Mapping[str, str], parse: Callable[[str], Value | None], problems: list[str]
 ) -> dict[str, Value]:
-    """Each text is parsed once, so the keys that have one text share its value."""
+    """Each distinct text is parsed once, so keys with the same text share one object."""
     parse = cache(parse)
     with suppress(DataError):  # the loop below names every key that is wrong
         found = list(map(parse, table.values()))
@@ -98,7 +98,7 @@ def _scan_dates(folder: Path, problems: list[str], keys: Collection[str]) -> dic
 
 
 def _scan_genders(folder: Path, problems: list[str], utt2spk: Mapping[str, str]) -> dict[str, str]:
-    """Lhotse exports utt2gender, which serves where there is no spk2gender."""
+    """Each speaker's gender. Without spk2gender, it comes from utt2gender, which Lhotse exports."""
     speakers, genders = dict.fromkeys(utt2spk.values()), dict[str, str]()
     for name in (SOME_GENDERS, "spk2gender"):
         genders |= _scan_values(folder / name, values.parse_gender, problems, speakers)
@@ -123,7 +123,7 @@ def _parse_session(text: str) -> str | None:
 
 
 def _file_sessions(path: Path, utterances: Collection[str]) -> dict[str, str]:
-    """The segments of one recording are one session. scan_utterances names what is wrong with these tables."""
+    """The segments of one recording are one session. Faults in these tables are left for scan_utterances to report."""
     recordings, parts = (_scan_values(path / name, _parse_ids, []) for name in ("segments", "utt2parts"))
     firsts = ((name, parts.get(name, [name])[0]) for name in (utterances if recordings else ()))
     return {name: recordings[first][0] for name, first in firsts if first in recordings}
@@ -245,7 +245,7 @@ def audio_tables(utterances: Sequence[Utterance]) -> dict[str, dict[str, str]]:
     tables: dict[str, dict[str, str]] = {"wav.scp": {}, "segments": {}, "reco2channel": {}, "utt2parts": {}}
     taken = {utterance.id for utterance in utterances}
     spans: dict[str, Span] = {}
-    whole = {}  # the utterance of each first part, which gives that part's file its name
+    whole = {}  # first part's id -> utterance id, which then names that part's file in wav.scp
     for utterance in utterances:
         parts = [utterance.id]
         if len(utterance.spans) > 1:
@@ -273,9 +273,10 @@ def write_data_dir(
     texts: Mapping[str, str] | None = None,
     source: Path | None = None,
 ) -> bool:
-    """Write the tables that aren't empty, and spk2utt, and say whether anything changed. Other files stay.
+    """Write the tables that aren't empty, and spk2utt, and return whether anything changed. Other files stay.
 
-    Tables that are the only copy of a `source` that is gone, such as a rotated log, are not replaced.
+    If the existing tables were made from a file that is gone, such as a rotated log, they are the only copy of its
+    data, and are not replaced. `source` is the file that the new tables are made from.
     """
     spk2utt = {speaker: " ".join(ids) for speaker, ids in group_keys(tables["utt2spk"]).items()}
     contents = {

@@ -22,7 +22,7 @@ CHOOSE_BY_OPTION = f"give --date-order {DAY_FIRST} or --date-order {MONTH_FIRST}
 EXPECTED = "a year such as 1974 or 1974.5, or a date such as 1974-06-30"
 MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:size]: month for month, name in enumerate(MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
-SERIALS = range(YEARS.stop, 73_051)  # a spreadsheet's days, 1906 to 2099
+SERIALS = range(YEARS.stop, 73_051)  # the day numbers in which spreadsheets store dates, 1906 to 2099
 UNIX_ZERO, DAY_SECONDS = datetime.date(1970, 1, 1), 86_400
 
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
@@ -44,35 +44,39 @@ ONE_WAY = [
 ]
 TWO_WAYS = re.compile(rf"{WEEKDAY}(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?{YEAR}{TIME}", re.ASCII)
 ISO_DAY = re.compile(r"\d{4}-\d\d-(\d\d)")
-FEWEST_CONVERTED = 3  # dates that a spreadsheet may have turned round; fewer may all be early in the month by chance
+FEWEST_CONVERTED = 3  # with fewer dates, every day may be 12 or under by chance, and not because of a swap
 SHORT_YEAR = re.compile(rf"(?:\d\d?[-/. ])?(?:\d\d?[-/.]|[a-z]{{3,9}}[-/. ](?:\d\d?, )?)\d\d{TIME}", re.ASCII)
 
 
 class OrderUnknown(DataError):
-    """The fault of a whole column, so it is named once."""
+    """A column's dates could have the day or the month first. This is reported once, and not for every row."""
 
 
 def end_of_today() -> float:
-    """In years. A day's grace covers every time zone."""
+    """The end of today in UTC, as a fractional year. A date that is today in any time zone is not later."""
     return as_year(datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(1))
 
 
 def parse_date(text: str) -> float:
-    """One that stands alone, as an option's."""
+    """Read a single date, such as an option's value, with no column to show the order of day and month."""
     if (year := DateColumn([text], choose="write it as 1974-06-30").parse(text)) is None:
         raise DataError(f"{text[:80]!r} is not {EXPECTED}")
     return year
 
 
 def format_date(years: float) -> str:
-    """As 1974-06-30 where it was given to the day, and else in years, as 1974 or 1974.5."""
+    """Write a date as 1974-06-30 if it was given to the day, and otherwise in years, as 1974 or 1974.5."""
     return _nearest_day(years).isoformat() if _is_written_day(years) else f"{round(years, 2):g}"
 
 
 def with_day_sessions(
     sessions: Mapping[str, str], utt2spk: Mapping[str, str], dates: Mapping[str, float]
 ) -> dict[str, str]:
-    """`sessions`, and one for the other recordings that share their speaker and day: the named one, or else the day."""
+    """Add sessions to `sessions`, so that a speaker's recordings of one day share a session.
+
+    If those recordings name exactly one session, the others join it. Otherwise, the unnamed ones get the date as their
+    session.
+    """
     days: dict[tuple[str, float], list[str]] = {}
     for name, date in compress(dates.items(), _may_share_day(utt2spk, dates).tolist()):
         if isinstance(date, Day) and name in utt2spk:
@@ -98,7 +102,7 @@ def _nearest_day(years: float) -> datetime.date:
 
 
 def _is_written_day(years: float) -> bool:
-    """A data directory holds a day as a number such as 2004.497268. The first of a month may stand for all of it."""
+    """Whether a fractional year such as 2004.497268 is an exact day. The 1st is not, as it may mean the whole month."""
     if round(years, 3) == years:
         return False
     day = _nearest_day(years)
@@ -110,12 +114,12 @@ def _plain(text: str) -> str:
 
 
 def _number(text: str) -> float:
-    """0 for other text."""
+    """The text as a number, or 0 if it is not one."""
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else 0
 
 
 def _orders_shown(texts: Iterable[str]) -> dict[str, str]:
-    """For each order, a date that can be read in no other."""
+    """For day-first and for month-first, a date that proves that order, as 25/12/2004 proves day-first."""
     shown: dict[str, str] = {}
     for text in texts:
         if match := TWO_WAYS.fullmatch(_plain(text)):
@@ -126,7 +130,10 @@ def _orders_shown(texts: Iterable[str]) -> dict[str, str]:
 
 
 def _refuse_half_converted(texts: Iterable[str]) -> None:
-    """A spreadsheet of another country leaves 25/12/2004 as text, but makes a date of 05/12/2004, turned round."""
+    """Refuse dates that a month-first spreadsheet has mangled, or the reverse.
+
+    Such a spreadsheet leaves 25/12/2004 as text, but converts 05/12/2004 to 2004-05-12, with the day and month swapped.
+    """
     converted, left = [], []
     for text in texts:
         if iso := ISO_DAY.match(text):
@@ -165,10 +172,11 @@ class DateColumn:
         self.order, self._choose = order or next(iter(shown), None), choose
         self._serial_zero = serial_zero
         self.marks = {match["mark"] for text in texts if (match := TWO_WAYS.fullmatch(_plain(text)))}
-        self._has_years = any(YEARS.start <= _number(text) < YEARS.stop for text in texts)  # then 19744 is a slip
+        # In a column of years, 19744 is a typo, and not a spreadsheet's day number.
+        self._has_years = any(YEARS.start <= _number(text) < YEARS.stop for text in texts)
 
     def parse(self, text: str) -> float | None:
-        """None for an unknown date, and a Day for one that says more than its year or month."""
+        """The date as a fractional year, or None if it is unknown. The result is a Day if the text gives the day."""
         if is_unknown(text) or text in ("0", "0.0"):
             return None
         if YEARS.start <= (number := _number(text)) < YEARS.stop:
@@ -183,7 +191,7 @@ class DateColumn:
         return Day(as_year(date)) if has_day else as_year(date)
 
     def _date(self, text: str, number: float) -> tuple[datetime.date, bool]:
-        """And whether the text gives the day."""
+        """The date, and whether the text gives the day."""
         plain, has_day = _plain(text), True
         if SERIALS.start <= number < SERIALS.stop and not self._has_years and text[0] != "0":  # 041225 is no serial
             return self._serial_zero + datetime.timedelta(int(number)), True
@@ -215,7 +223,11 @@ def date_columns(
     order: str | None = None,
     serial_zero: datetime.date = SERIAL_ZERO,
 ) -> dict[str, DateColumn]:
-    """Of one table. A title such as (DD/MM/YYYY), or another column written with the same marks, may tell the order."""
+    """A reader for each date column of one table.
+
+    If a column's dates do not show whether the day comes first, its title may, as in (DD/MM/YYYY). So may another
+    column that is written with the same separators.
+    """
     readers = {}
     for name, texts in columns.items():
         try:

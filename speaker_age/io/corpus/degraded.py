@@ -31,7 +31,7 @@ CODEC = "codec"  # the covariate that names a codec which the file does not show
 DEGRADED = "degraded"  # the covariate that says in words what was done
 LONGEST_NAME = 200
 PROBE_SECONDS = 8
-CLOSE_DB, MOST_DB = 1, 6  # an error of the SNR that is left alone, and the largest correction
+CLOSE_DB, MOST_DB = 1, 6  # an SNR error up to CLOSE_DB is left alone; one correction is at most MOST_DB
 
 
 @dataclass(frozen=True)
@@ -42,18 +42,19 @@ class Conditions:
     codec: str = "pcm"
     kbps: float | None = None
     rate: int = RATE
-    like: str = ""  # the name of the recording that they were measured in
+    like: str = ""  # the recording that these conditions were measured in
     noise_name: str = ""  # of the file that the noise comes from
 
     def write(self, file: Path, samples: Floats, source_rate: int, random: np.random.Generator) -> None:
-        """From samples at RATE. A copy of narrowband audio stays narrowband."""
+        """Degrade samples that are at RATE, and write them. A copy of narrowband audio stays narrowband."""
         rate = self.rate if source_rate >= RATE else min(self.rate, source_rate)
         coded_rate, degradation = self._coded_rate(rate), self.degradation
 
         def store(part: Floats) -> None:
             write_coded(file, degradation(part, coded_rate, random), RATE, self.codec, self.kbps, rate)
 
-        # A speech codec drops some of the noise, and the recording that is to be matched was measured after that.
+        # A speech codec removes some noise, and the wanted SNR was measured after a codec. So encode a short probe,
+        # measure it, and correct the amount of noise.
         if degradation.snr_is_measured and (wanted := degradation.snr) is not None and self.kbps:
             for _ in range(CORRECTIONS):
                 store(samples[middle(len(samples), PROBE_SECONDS)])
@@ -83,7 +84,7 @@ class Conditions:
 
 
 def recordings_to_match(path: Path) -> tuple[list[Utterance], dict[str, str]]:
-    """Those of --like, which is a file or a data directory, and the codecs that the directory states for them."""
+    """The recordings of --like, which is a file or a data directory, and any codecs that the directory states."""
     if not path.is_dir():
         return [Utterance(path.name, "", (Span(str(path.absolute())),))], {}
     data = read_data_dir(path)
@@ -91,7 +92,7 @@ def recordings_to_match(path: Path) -> tuple[list[Utterance], dict[str, str]]:
 
 
 def conditions_of(recording: Utterance, channel: str | None, codec: str | None) -> Conditions:
-    """`codec` is one that the file does not show, because the audio was converted since."""
+    """Measure a recording's conditions. `codec` names one that the file does not show, as it was converted later."""
     measured: Measurements = {}
     rates: dict[str, int] = {}
     ((_, samples),) = load_group(
@@ -113,7 +114,7 @@ def conditions_of(recording: Utterance, channel: str | None, codec: str | None) 
 
 
 def assign_conditions(data: DataDir, choices: Sequence[Conditions]) -> dict[str, Conditions]:
-    """To each utterance. With several choices, by the covariate LIKE if the data has it, and otherwise in turn."""
+    """Give each utterance one of the conditions: by the covariate LIKE if the data has it, and otherwise in turn."""
     names = sorted(data.utt2spk)
     if len(choices) == 1 or LIKE not in data.covariates:
         return {name: choices[index % len(choices)] for index, name in enumerate(names)}
@@ -125,7 +126,7 @@ def assign_conditions(data: DataDir, choices: Sequence[Conditions]) -> dict[str,
 
 @dataclass(frozen=True)
 class Copies:
-    """Each job of each run has a folder of its own, so no job waits for another, and two runs' copies never mix."""
+    """Where the degraded copies go. Each job of each run has its own folder, so jobs never wait and runs never mix."""
 
     data_path: Path
     fingerprint: str  # of the run
@@ -145,14 +146,15 @@ class Copies:
         return f"degraded by simulation with the seed {self.seed} {examples(kinds, 4)}"
 
     def write_tables(self, data: DataDir, groups: Sequence[list[Utterance]], jobs: int) -> bool:
-        """For all the jobs, which share the `groups` among them. Says whether anything changed."""
+        """Write the tables for all the jobs, which share the `groups` among them. Return whether anything changed."""
         files = {
             utterance.id: str(self.folder(shard) / self.file_name(utterance.id))
             for shard in _shards(jobs)
             for utterance in chain.from_iterable(shard.take(groups))
         }
         done = {name: str(each) for name, each in self.conditions.items()}
-        # Voices are no less real for being degraded. Casework would doubt that on seeing an origin, if they had none.
+        # Casework takes an origin as a sign of simulated voices, and degrading adds one. So mark the voices as real if
+        # the source data had no origin.
         as_real = {} if data.origin else {"simulated": dict.fromkeys(done, "0")}
         tables = label_tables(replace(data, covariates=as_real | data.covariates | {DEGRADED: done})) | {
             "wav.scp": files
@@ -161,7 +163,7 @@ class Copies:
         return write_data_dir(self.data_path, tables, f"{data.origin or 'recordings'}, {self.summary()}", note)
 
     def remove_earlier_audio(self, jobs: int) -> None:
-        """A folder stays if it holds an edited file, or one of the user's."""
+        """Remove the audio folders of earlier runs. A folder stays if it holds a file that the user edited or added."""
         current = set(map(self.folder, _shards(jobs)))
         for record in list((self.data_path.absolute() / AUDIO).glob(f"[!.]*/{LEDGER}")):
             if record.parent not in current:

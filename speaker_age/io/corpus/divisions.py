@@ -23,7 +23,7 @@ RECORD, RTTM = "talkers.json", "rttm"
 
 
 def read_divisions(folder: Path) -> list[Division]:
-    """Of the recordings with several talkers. There are none in a data directory that find-speaker did not write."""
+    """How the recordings with several talkers were divided. Empty if find-speaker did not write this directory."""
     if not (path := folder / RECORD).exists():
         return []
     try:
@@ -45,7 +45,7 @@ def _talker(entry: dict[str, Any]) -> Talker:
 @dataclass(frozen=True)
 class Divided:
     data: DataDir
-    utterances: dict[str, Utterance]  # whole
+    utterances: dict[str, Utterance]  # before they are cut to their own speaker
     cut: dict[str, Utterance]
     divisions: list[Division]
     labels: list[Label]

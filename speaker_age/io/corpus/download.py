@@ -30,7 +30,7 @@ def is_downloaded(url: str, folder: Path, checksums: Mapping[str, str]) -> bool:
 def download(url: str, folder: Path, checksums: Mapping[str, str], find_md5: bool, progress: Progress) -> int:
     """Unpack the archive into `folder`, and count its files. Nothing is moved in until all of it has been read."""
     ledger, fingerprint = Ledger(folder, _own_name(url, ".json")), _fingerprint(url, checksums)
-    _ledgers(folder)  # a damaged one is named now, and not after hours of downloading
+    _ledgers(folder)  # report a damaged ledger now, and not after hours of downloading
     if find_md5 and (published := md5_beside(url)):
         checksums = {"md5": published, **checksums}
     elif find_md5:
@@ -54,7 +54,7 @@ def download(url: str, folder: Path, checksums: Mapping[str, str], find_md5: boo
 
 
 def _ledgers(folder: Path) -> list[Ledger]:
-    """Of every archive that has been unpacked into the folder."""
+    """The ledger of every archive that has been unpacked into the folder."""
     return [Ledger(folder, file.name) for file in folder.glob(f"{OWN_PREFIX}*.json")]
 
 
@@ -81,7 +81,7 @@ def _unpack(url: str, file: Path, folder: Path) -> int:
 
 
 def _write_member(url: str, archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> Path:
-    """No link is ever made, so a name alone decides where a file goes. tarfile has no filter before Python 3.11.4."""
+    """Links are refused, so a member's name alone decides where it goes. tarfile has no filter before Python 3.11.4."""
     name = PurePosixPath(member.name)
     if name.is_absolute() or ".." in name.parts or not name.parts or name.parts[0].startswith(OWN_PREFIX):
         raise DataError(f"{url}: the archive is unsafe to unpack: {member.name!r} is not a place in the corpus")

@@ -15,7 +15,10 @@ def _sort_alike(rows: Sequence[Row]) -> bool:
 
 
 def with_kaldi_ids(rows: Sequence[Row]) -> list[Row]:
-    """Each id starts with its speaker, so that both sort alike. A hyphen fails for the speakers ann and ann-lee."""
+    """Start each id with its speaker, so that ids and speakers sort in the same order.
+
+    A hyphen between them fails for speakers such as ann and ann-lee, so + and ! are tried next.
+    """
     if joined := [name for name, count in Counter(row.id for row in rows).items() if count > 1]:
         raise DataError(
             f"Kaldi cannot join files into one utterance: {examples(joined)}. Keep the parts apart, as one session, "
@@ -32,7 +35,10 @@ def with_kaldi_ids(rows: Sequence[Row]) -> list[Row]:
 
 
 def with_known_ends(rows: Sequence[Row], problems: list[str]) -> list[Row]:
-    """Where any row is a segment, all are, and Kaldi refuses an end of -1. Unreadable audio goes to `problems`."""
+    """Fill in each open end from the file's length, since Kaldi refuses a segment that ends at -1.
+
+    If no row is a segment, nothing changes. Unreadable audio goes to `problems`.
+    """
     spans = [row.span for row in rows if row.span]
     if not any(span.start or span.end is not None for span in spans):
         return list(rows)

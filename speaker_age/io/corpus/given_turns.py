@@ -18,11 +18,11 @@ from speaker_age.io.corpus.turn_files import Label, read_labels
 from speaker_age.io.corpus.values import parse_seconds
 from speaker_age.io.formats.tables import read_table
 
-ALL = "all"  # as the own talker: the whole recording is the speaker's
+ALL = "all"  # as the value of own_talker: the whole recording is the speaker's
 MOST_TALKERS, MOST_NAME_WORDS = 50, 5  # more labels, or longer ones, are a transcript
 SHORTEST_TURN = 0.1  # in seconds
 TALKER_TIERS = {"speaker", "speakers", "talker", "talkers", "turn", "turns"}
-SAME_SPEECH = 0.8  # a tier or label that covers this share of a talker's turns describes them, as a tier of words does
+SAME_SPEECH = 0.8  # a tier or label that covers this share of a talker's turns annotates them, and is no second talker
 
 Stretches = list[tuple[float, float]]  # in seconds of the file
 Turns = dict[str, Stretches]  # by talker
@@ -63,7 +63,7 @@ class GivenTurns:
 
 
 def apply_turns(rows: Sequence[Row], manifest: Path) -> tuple[list[Row], GivenTurns]:
-    """A row whose own turns are known becomes a joined row for each of those turns."""
+    """Apply each row's turns_file. If the speaker's own turns are known, the row becomes a joined row for each turn."""
     sources: dict[str, set[str]] = {}
     for row in rows:
         if row.turns_file and row.span:
@@ -82,7 +82,8 @@ def apply_turns(rows: Sequence[Row], manifest: Path) -> tuple[list[Row], GivenTu
                 labels = _labels_of(row.id, row.span.source, recordings, sources[row.turns_file])
                 turns, own = _talkers(labels, row)
                 if not (turns := _spoken_alone(turns, row.span)) or (own and own not in turns):
-                    raise DataError(f"{own or 'no talker'} has no turn of their own in this row's audio")
+                    lacking = f"{own} has no" if own else "no talker has a"
+                    raise DataError(f"{lacking} turn of their own in this row's audio")
             if own:
                 given.own_talker[row.id] = ALL
                 cut += [replace(row, span=replace(row.span, start=a, end=b), joined=True) for a, b in turns[own]]
@@ -106,7 +107,10 @@ def _labels_by_recording(path: str) -> dict[str, list[Label]]:
 
 
 def _labels_of(name: str, source: str, recordings: Mapping[str, list[Label]], sharing: Collection[str]) -> list[Label]:
-    """One RTTM file may describe many recordings. `sharing` has the audio files of all the rows that give it."""
+    """The labels of one recording, from a file that may describe many, as an RTTM does.
+
+    `sharing` holds the audio files of all the rows that name this file of turns.
+    """
     if name in recordings or len(recordings) == len(sharing) == 1:
         return recordings.get(name) or next(iter(recordings.values()))
     if "" in recordings:
@@ -134,7 +138,7 @@ def _talkers(labels: Sequence[Label], row: Row) -> tuple[Turns, str | None]:
     for start, end, text, tier, _ in labels:
         by_tier.setdefault(_as_name(tier), []).append((start, end))
         by_text.setdefault(tier, {}).setdefault(_as_name(text), []).append((start, end))
-    # A speaker 1 or A is not the diariser's talker of that name.
+    # A short name such as 1 or A is not looked up, since it may match a diariser's label by chance.
     wanted = _as_name(row.own_talker or (row.speaker if len(row.speaker) > 2 else "")).casefold()
     for turns in (by_tier, *by_text.values()) if wanted else ():
         if spellings := [talker for talker in turns if talker.casefold() == wanted]:
@@ -163,7 +167,7 @@ def _united(stretches: Stretches) -> Stretches:
 
 
 def _without(own: Stretches, others: Stretches) -> Stretches:
-    """Both are united, so one pass through each is enough."""
+    """The parts of `own` outside `others`. Both must be sorted and free of overlaps, so one pass is enough."""
     left, first = [], 0
     for start, end in own:
         while first < len(others) and others[first][0] < end:

@@ -41,7 +41,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Entry:
 
 
 def _renamed(entry: Entry, **titles: str) -> Entry:
-    """A key keeps its name where the entry already has the title."""
+    """Rename the keys as `titles` says. A key keeps its old name if the entry already has the new one."""
     return {key if titles.get(key, key) in entry else titles[key]: value for key, value in entry.items()}
 
 
@@ -127,11 +127,11 @@ def _rows(entry: Entry, recordings: Callable[[], Mapping[str, Entry]], audio: bo
 
 def _cell(value: object) -> str:
     text = "" if value is None else value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text.encode(errors="backslashreplace").decode()  # JSON can spell half a character
+    return text.encode(errors="backslashreplace").decode()  # JSON can hold a lone surrogate, but UTF-8 cannot
 
 
 def read_json_lines(path: Path, blocks: Iterable[tuple[int, str]], audio: bool) -> Grid:
-    """As those toolkits do, it lets a relative path start from the working directory."""
+    """As in NeMo, WeSpeaker and Lhotse, a relative path may start from the working directory."""
     recordings = cache(partial(_lhotse_recordings, path))
     lines: list[int] = []
     columns: dict[str, list[str]] = {}

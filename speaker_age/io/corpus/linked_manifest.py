@@ -1,4 +1,4 @@
-"""A manifest of recordings under new speakers, with all else that their data directory knows of them."""
+"""The manifest that link-recordings writes: each recording under its linked person, with its other known labels."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -22,7 +22,7 @@ FIRST_COLUMNS = ("id", "speaker", "path", "date")
 
 
 def linked_manifest(utt2person: Mapping[str, str], data: DataDir, named: Collection[str]) -> str:
-    """Person by person, in order of time. The speakers that were `named` in the data become a covariate."""
+    """The manifest's text, by person and then by time. Old speakers in `named` go into the covariate labelled_as."""
     spans, contradicted = _spans(utt2person, data), _with_contradicting_ages(utt2person, data)
     sheet = []
     for person, names in group_keys(utt2person).items():
@@ -49,7 +49,7 @@ def linked_manifest(utt2person: Mapping[str, str], data: DataDir, named: Collect
 
 
 def _spans(names: Collection[str], data: DataDir) -> Mapping[str, Collection[Span | None]]:
-    """Empty unless every recording has a file, since a manifest cannot give paths for only some."""
+    """Each recording's spans. Empty unless every recording has a file, since a manifest gives paths for all or none."""
     utterances = scan_utterances(data, []) if (data.path / "wav.scp").is_file() else []
     spans = {each.id: each.spans for each in utterances if not any(is_command(span.source) for span in each.spans)}
     if lacking := [name for name in names if name not in spans]:
@@ -62,7 +62,7 @@ def _spans(names: Collection[str], data: DataDir) -> Mapping[str, Collection[Spa
 
 
 def _with_contradicting_ages(utt2person: Mapping[str, str], data: DataDir) -> set[str]:
-    """People whose ages and dates imply different years of birth. A study could refuse them with their ages."""
+    """People whose ages and dates imply different years of birth. A study might refuse a manifest with those ages."""
     people, person = np.unique(list(utt2person.values()), return_inverse=True)
     dates, ages = (
         np.array([table.get(name, np.nan) for name in utt2person]) for table in (data.utt2date, data.utt2age)

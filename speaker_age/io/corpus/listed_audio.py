@@ -1,4 +1,4 @@
-"""The audio files that a table lists, and what they show about a column whose title says nothing.
+"""The audio files that a table lists, and what they show about a column whose title is not recognised.
 
 A title can be in any language. But a start and an end lie in order inside their file, and a channel needs a file that
 has several.
@@ -21,7 +21,7 @@ from speaker_age.io.corpus.other_columns import Column, has_only, has_word, most
 from speaker_age.io.formats.titles import SECONDS_IN, split_unit
 
 ROWS_JUDGED = 50  # each may cost the measurement of a file
-SHORTEST_PART = 1  # seconds; with this margin, ratings of 1 and 2 are no span, and a rounded length is no part
+SHORTEST_PART = 1  # in seconds; keeps ratings of 1 and 2 from passing for a span, and a rounded length for a part
 CHANNEL_WORDS = "channel chan ch track side leg stream kanal canal"
 CHANNEL = re.compile(r"(ch(annel)? ?)?(\d\d?(\.0)?|[ablr]|left|right|mix)", re.IGNORECASE)
 LEFT_OR_RIGHT = re.compile("[lr]|left|right", re.IGNORECASE)
@@ -47,7 +47,7 @@ def locate(folder: Path, text: str) -> str:
 
 
 def _number(cell: str) -> float:
-    """NaN, which fails every comparison, for a cell that holds no time."""
+    """The cell as a number or a clock time in seconds. Otherwise NaN, which fails every comparison."""
     with suppress(DataError):
         return values.parse_seconds(cell) if ":" in cell else values.parse_number(cell, "a time")
     return math.nan
@@ -58,27 +58,27 @@ def _could_hold_times(column: Column) -> bool:
 
 
 def _nearly_all(fits: Callable[[int], object], column: Column) -> bool:
-    """Of the first rows that the column fills. One slip in ten is allowed, so that a typing error hides nothing."""
+    """Whether nine in ten of the column's first filled rows fit. The rest may be typing errors."""
     rows = list(islice((row for row, cell in enumerate(column.cells) if not values.is_unknown(cell)), ROWS_JUDGED))
     misfits = (row for row in rows if not fits(row))
     return bool(rows) and next(islice(misfits, len(rows) // 10, None), None) is None
 
 
 class ListedAudio:
-    """`known` has a table's columns by name, the path among them."""
+    """`known` holds the table's recognised columns by name, and must include `path`."""
 
     def __init__(self, folder: Path, known: Mapping[str, Column]) -> None:
         self.folder, self.known, self.paths = folder, known, known["path"].cells
         self._seconds = cache(self._measure)
 
     def _measure(self, text: str, channel: str = "1") -> float:
-        """0 if there is no such file or channel. The stage that reads the file will name a fault in it."""
+        """The file's seconds, or 0 if there is no such file or channel. A later stage reports what is wrong with it."""
         with suppress(DataError):
             return file_seconds(locate(self.folder, text), channel)
         return 0
 
     def suspects(self, unknown: Sequence[Column]) -> dict[int, str]:
-        """By place, the unknown columns that behave like a start, an end, a duration or a channel."""
+        """The unknown columns that behave like a start, an end, a duration or a channel: column index -> that name."""
         found = {}
         if "start" not in self.known or self.known.keys().isdisjoint(("end", "duration")):
             times = [column for column in unknown if _could_hold_times(column)]
@@ -106,7 +106,7 @@ class ListedAudio:
         return found
 
     def _is_inside_files(self, column: Column) -> bool:
-        """A time of day seldom is, and the length of the whole file is not."""
+        """Whether the column's times fall well inside their files. A time of day or a whole file's length does not."""
         unit = SECONDS_IN.get(split_unit(column.title)[1], 1)
         return _nearly_all(
             lambda row: unit * _number(column.cells[row]) + SHORTEST_PART < self._seconds(self.paths[row]), column
@@ -118,7 +118,7 @@ class ListedAudio:
         return len(set(zip(*sources, column.cells, strict=True))) > len(set(zip(*sources, strict=True)))
 
     def _spans(self, times: Sequence[Column]) -> dict[int, str]:
-        """Two columns side by side, of which one may be the known start or end."""
+        """Find adjacent columns that behave like a start and an end. One of the two may be known already."""
         starts, ends = ([self.known[name]] if name in self.known else times for name in ("start", "end"))
         end_at = {end.place: end for end in ends}
         found: dict[int, str] = {}

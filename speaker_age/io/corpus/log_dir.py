@@ -28,13 +28,13 @@ BLOCK_ATTEMPTS = 1 << 16
 
 
 def _table_names(folder: Path) -> list[str]:
-    """Of the files that could tell a stage something of the recordings."""
+    """The names of the files in `folder` that hold labels of the recordings."""
     patterns = ("utt2*", "spk2*", "model2utt", "segments", "origin", "date_order")
     return sorted(file.name for pattern in patterns for file in folder.glob(pattern))
 
 
 def write_log_dir(path: Path, log: VerifierLog, source: Path) -> bool:
-    """The tables, the scores and the trials. Says whether anything changed, as write_data_dir does."""
+    """Write the tables, the scores and the trials. Return whether anything changed, as write_data_dir does."""
     ledger = Ledger(path, key_file="utt2spk", source=source)
     with ledger.staging() as staging:
         for name, blocks in _Tables(log).files():
@@ -52,7 +52,7 @@ def _joined(*columns: Texts | bytes) -> bytes:
 
 
 def _encoded(texts: Iterable[str]) -> Texts:
-    """With a blank at the end, which the index -1 takes."""
+    """The texts as an array of bytes, with a blank added at the end, so that the index -1 means no value."""
     return np.array([*map(str.encode, texts), b""])
 
 
@@ -95,7 +95,7 @@ class _Tables:
         return np.where(rows < self._count, self._models[np.minimum(rows, self._count)], attempts)
 
     def _lines(self, values_of: Callable[[Ints], Texts]) -> Iterator[bytes]:
-        """Sorted, and without the utterances whose value is blank."""
+        """A table's lines, sorted by utterance. Utterances whose value is blank are left out."""
         for block in slices(len(self._sorted), BLOCK_ATTEMPTS):
             values = values_of(self._sorted[block])
             is_known = values != b""
@@ -113,7 +113,7 @@ class _Tables:
             yield _joined(speakers, b" ", self._names(order[block]), np.where(is_first[1:][block], b"\n", b""))
 
     def _sessions(self, day: Ints) -> Covariate:
-        """The utterances that share their speaker and day, as dates.with_day_sessions has them."""
+        """A session for the utterances that share a speaker and a day, as dates.with_day_sessions would give."""
         log = self._log
         order = grouped(grouped(self._sorted, day), self._speaker)
         is_first, session = (
@@ -147,7 +147,7 @@ class LogDir:
 
     @classmethod
     def open(cls, path: Path) -> "LogDir | None":
-        """None for any other directory, and for a log's that was edited or added to."""
+        """None if the directory is not from import-log, or if its tables were edited or added to."""
         is_log = (path / f"{PREFIX}{TRY_NUMBER}").is_file() and (path / LEDGER).is_file()
         return cls(path) if is_log and Ledger(path).is_current(digest_of(_table_names(path))) else None
 
@@ -156,7 +156,7 @@ class LogDir:
         return digest_of([(name, file_digest(self.path / name)) for name in self._tables])
 
     def _read(self, name: str, keys: Ints) -> Covariate:
-        """A table's values for the names that have these hashes. The labels are in the table's order."""
+        """A table's value for each name whose hash is in `keys`. The labels are in the table's order."""
         if name not in self._tables:
             return Covariate([], np.full(len(keys), -1, np.int32))
         found, values = [], NameColumn()
@@ -172,7 +172,7 @@ class LogDir:
         return np.append(np.fromiter(map(float, table.labels), float), np.nan)[table.index]
 
     def facts(self, trials: Trials, covariates: Sequence[str]) -> TrialFacts | None:
-        """What trial_facts would give. None if the trials are not this log's."""
+        """The same result as trial_facts, or None if the trials are not this log's."""
         keys = np.r_[hashes(trials.models), hashes(trials.tests)]
         models, tests = trials.model_index, trials.test_index + len(trials.models)
 

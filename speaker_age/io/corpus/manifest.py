@@ -79,9 +79,9 @@ PARSERS: Parsers = {
 
 
 def _name_after_files(records: Sequence[Record]) -> int:
-    """Give rows without an id their file's name, after as many folders as tell the files apart. Returns how many.
+    """Give each row without an id its file's name, preceded by as many folders as are needed to tell the files apart.
 
-    Where several such rows are parts of one file, each id ends in its part's channel and start.
+    Returns that number of folders. If several such rows are parts of one file, each id ends in its channel and start.
     """
     unnamed = [cells for _, cells in records if not cells.get("id") and values.is_unknown(cells.get("recording", ""))]
     paths = {text: PurePosixPath(text.replace("\\", "/")) for text in (cells.get("path", "") for cells in unnamed)}
@@ -123,7 +123,7 @@ def _parse_row(
 
 
 def _share(rows: list[Row], owner: str, names: Sequence[str], problems: list[str]) -> list[Row]:
-    """Give each row what any row of the same speaker, or id, states. They must agree."""
+    """Copy the fields `names` among the rows with the same `owner` ("speaker" or "id"). Stated values must agree."""
     for name in names:
         stating: dict[str, Row] = {}
         conflicts: dict[str, str] = {}
@@ -252,7 +252,7 @@ def read_manifest(
     date_order: str | None = None,
     labelled: bool = True,
 ) -> list[Row]:
-    """The checked rows, in the file's order. `note` hears of what is accepted but may be a slip.
+    """The checked rows, in the file's order. `note` is called with a message for what is accepted but may be a mistake.
 
     Unless `labelled`, a recording without a speaker is its own speaker, which is Kaldi's way to say "unknown".
     """
@@ -326,7 +326,7 @@ def labels_of(rows: Sequence[Row]) -> DataDir:
 
 
 def covariate_cells(covariates: Mapping[str, str]) -> dict[str, str]:
-    """For a row of a manifest, under titles that cannot be taken for any other column's."""
+    """A row's covariates as cells of a manifest. The titles get a prefix, so none is taken for a built-in column."""
     return {COVARIATE + name: value for name, value in covariates.items()}
 
 

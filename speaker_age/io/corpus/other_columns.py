@@ -23,7 +23,7 @@ AUDIO_SUFFIXES = {
     *(".mka", ".mkv", ".weba", ".spx", ".mp2", ".ac3", ".wv", ".ape", ".dss"),
     *RAW_FORMATS,
 }
-CELLS_JUDGED = 200  # distinct ones
+CELLS_JUDGED = 200  # distinct cells of a column
 FIRST_FIGURE = re.compile(r"\W*(pt|ca\W*|about |from )?\d", re.IGNORECASE)
 STRETCH = re.compile(r"\W*\d[\d.,:]*( ?[-\u2013;>]+ ?| to |,? )\d.*")
 YEAR = re.compile(r"(19|20)\d\d")
@@ -32,9 +32,9 @@ QUALIFIERS = (
     "id name no nr num number code label index of in at the corrected correct true actual real new old original orig "
     "alt other second final estimated rec recording recorded audio interview"
 )
-# With one of these words in its title, a column of numbers is no place in a recording.
+# A column of numbers with one of these words in its title is not a time within a recording.
 NOT_OF_A_SPAN = f"dc utc tz timezone db hz khz freq date age front back {' '.join(YEARS_IN)}"
-# Nor, unless the title also has a word for a start or an end, with one of these.
+# The same holds for these words, unless the title also has a word for a start or an end.
 OTHER_QUANTITY = (
     "snr noise level gain loudness rt f pitch rate bits bitrate bandwidth size channels score quality "
     "rating votes count id no nr num number catalogue studio room mic microphone tape reel disc track box shelf take"
@@ -64,13 +64,13 @@ def has_word(title: str, words: str) -> bool:
 
 
 def has_only(title: str, words: str) -> bool:
-    """For words that are common in harmless titles too, as `to` is in `signal to noise`."""
+    """Whether all of the title's meaningful words are among `words`: `signal to noise` does not match `to`."""
     rest = _words(title) - UNIT_WORDS - {*QUALIFIERS.split(), *words.split()}
     return has_word(title, words) and all(map(str.isdigit, rest))
 
 
 def names_other_quantity(title: str) -> bool:
-    """Than a time in a recording. `tape` does, but `tape in` does not."""
+    """Whether the title names something other than a time in a recording. `tape` does, but `tape in` does not."""
     return has_word(title, NOT_OF_A_SPAN) or (has_word(title, OTHER_QUANTITY) and not has_word(title, "in out from to"))
 
 
@@ -82,7 +82,7 @@ def _is_date(text: str) -> bool:
 
 
 def _is_numeric(text: str) -> bool:
-    """As 12, 1:30, 2.5 s, 3 to 5, [[1, 2]], PT1M30S and ca. 40 are."""
+    """Whether the text is mainly numbers, as 12, 1:30, 2.5 s, 3 to 5, [[1, 2]], PT1M30S and ca. 40 are."""
     words = set(title_words(text[:200])) - UNIT_WORDS - {"about", "from"}
     return (
         bool(FIRST_FIGURE.match(text))
@@ -92,12 +92,12 @@ def _is_numeric(text: str) -> bool:
 
 
 def is_figure(text: str) -> bool:
-    """A number, a time, a date, or several of these."""
+    """Whether the text is a number, a time, a date, or several of these."""
     return _is_numeric(text) or _is_date(text)
 
 
 def _is_time(text: str) -> bool:
-    """As a place in a recording would be written."""
+    """Whether the text could be a time within a recording: numeric, but not a date or a Unix time."""
     return _is_numeric(text) and not _is_written_date(text) and not _is_unix_time(text)
 
 
@@ -128,7 +128,7 @@ def kind_of(text: str) -> str:
 
 
 def _is_bare_time(text: str) -> bool:
-    """And so no time of day."""
+    """A time without a colon, which therefore is not a time of day."""
     return ":" not in text and _is_time(text)
 
 
@@ -184,12 +184,12 @@ def could_hold(name: str, cells: Sequence[str]) -> bool:
 
 
 def chooses_rows(column: Column) -> bool:
-    """As a column `exclude` does."""
+    """Whether the column marks rows to keep or to drop, as a column `exclude` does."""
     return has_only(column.title, ROW_FILTERS) and len(set(column.cells)) > 1 and mostly(_is_flag, column.cells)
 
 
 def gives_units(column: Column) -> bool:
-    """As a column `age_unit` does, if any row has a unit other than the usual seconds or years."""
+    """Whether the column gives units, as `age_unit` does, and some row's unit is not the usual seconds or years."""
     return has_only(column.title, "unit units age time start end duration") and any(
         (SECONDS_IN | YEARS_IN).get(cell.lower()) != 1 for cell in set(column.cells) if cell.lower() in UNIT_WORDS
     )
@@ -224,9 +224,9 @@ def first_disagreement(name: str, columns: Mapping[str, Sequence[str]], other: S
     for row, (ours, theirs) in enumerate(zip(columns[name], other, strict=True)):
         if values.is_unknown(theirs):
             continue
-        if name == "session" and "speaker" in columns:  # its name counts within the speaker
+        if name == "session" and "speaker" in columns:  # a session's name is unique only within its speaker
             ours, theirs = (f"{columns['speaker'][row]}\n{session}" for session in (ours, theirs))
-        if names_people:  # two ways to name them agree if they group the rows alike; both sides may be one person
+        if names_people:  # two columns agree if they group the rows alike; one person may be on both sides
             agrees = theirs_of.setdefault(ours, theirs) == theirs
             agrees = agrees and (name == "side" or ours_of.setdefault(theirs, ours) == ours)
         elif name == "gender":

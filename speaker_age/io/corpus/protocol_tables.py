@@ -48,7 +48,7 @@ def trial_tables(protocol: Protocol, recordings: list[Recording]) -> Tables:
 
 
 def cut_tables(protocol: Protocol, features: Features) -> Tables:
-    """Each cut in seconds of speech and, where the features know their times, in seconds of audio."""
+    """Each recording's cut, as a start and an end in seconds of speech and, if the features are timed, of the audio."""
     rate = features.frames_per_second
     tables = {"utt2dur": {name: str((stop - start) / rate) for name, (start, stop) in protocol.test_spans.items()}}
     for side, spans in {"enrol": protocol.enrolment_spans, "test": protocol.test_spans}.items():

@@ -1,4 +1,4 @@
-"""One recording under two names: as a test of its own enrolment it can never be rejected, and it counts twice."""
+"""Finding one recording listed under two names. It would count twice, and could be tested against itself."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -24,7 +24,7 @@ SAME_FRAMES = 1e-3
 
 
 def repeated_audio(utterances: Iterable[Utterance], controls: Collection[str] = ()) -> list[str]:
-    """Pairs that hold the same stretch of one file, or of a copy of it. A control may repeat another recording."""
+    """A problem for each pair that holds the same stretch of one file, or of a copy of it. Controls are exempt."""
     listed = [(span, each) for each in utterances if each.id not in controls for span in each.spans]
     original = _originals({span.source for span, _ in listed})
     by_file: dict[tuple[str, str | None], list[tuple[Span, Utterance]]] = {}
@@ -32,7 +32,7 @@ def repeated_audio(utterances: Iterable[Utterance], controls: Collection[str] = 
         by_file.setdefault((original[span.source], span.channel), []).append((span, utterance))
     problems = []
     for parts in by_file.values():
-        earlier, owner = parts[0]  # of those so far, the one that ends last
+        earlier, owner = parts[0]  # the span that ends last so far, and its utterance
         for span, utterance in parts[1:]:
             if utterance is not owner and _repeats(earlier, span, owner.speaker == utterance.speaker):
                 files = span.source if span.source == earlier.source else f"{span.source} is a copy of {earlier.source}"
@@ -47,20 +47,20 @@ def _end(span: Span) -> float:
 
 
 def _repeats(first: Span, second: Span, same_speaker: bool) -> bool:
-    """Over half of the shorter; or of the longer for two people, who may well talk at once."""
+    """Whether the spans overlap by over half of the shorter one; of the longer for two people, who may talk at once."""
     lengths = sorted(_end(span) - span.start for span in (first, second))
     return min(_end(first), _end(second)) - second.start > lengths[0 if same_speaker else 1] / 2
 
 
 def _originals(sources: Collection[str]) -> dict[str, str]:
-    """Each file's first copy. Only files of one size are read, and only those that start alike are read whole."""
+    """Map each file to the first of its identical copies. Sizes are compared first, then starts, then whole files."""
     sizes = {source: state[0] for source in sources if (state := file_state(source)) and state[0]}
     groups = [sorted(sizes)]
     for key in (sizes.__getitem__, _head_digest, lambda source: file_digest(Path(source))):
         alike: dict[object, list[str]] = {}
         for number, group in enumerate(groups):
             for source in group:
-                with suppress(OSError):  # reading the audio will name it
+                with suppress(OSError):  # an unreadable file is reported when its audio is read
                     alike.setdefault((number, key(source)), []).append(source)
         groups = [group for group in alike.values() if len(group) > 1]
     return {source: source for source in sources} | {source: group[0] for group in groups for source in group}
@@ -72,7 +72,7 @@ def _head_digest(source: str) -> str:
 
 
 def repeated_features(features: Features, names: Iterable[str]) -> list[str]:
-    """These find a copy in another lossless format, or at another level, too."""
+    """Find repeats by their features, which also catches a copy in another lossless format or at another level."""
     rows, problems = np.array(features.rows(names, features.archive.path)), []
     for alike in (rows[group] for group in group_rows(features.lengths[rows]) if len(group) > 1):
         starts = np.array([frames[:4].ravel() for batch in features.batches(alike.tolist()) for _, frames in batch])
@@ -85,7 +85,10 @@ def repeated_features(features: Features, names: Iterable[str]) -> list[str]:
 
 
 def without_repeated_vectors(data: DataDir, embeddings: Embeddings) -> DataDir:
-    """One speaker's copies are all left out, as nothing tells which has the right date. Two speakers' are refused."""
+    """Leave out the recordings that have identical embeddings, since nothing tells which copy has the right date.
+
+    Identical embeddings under two different speakers are refused.
+    """
     names = [name for name in data.utt2spk if name in embeddings.row_of and name not in data.controls]
     digests = {name: xxhash.xxh3_128_hexdigest(embeddings.vectors[embeddings.row_of[name]].tobytes()) for name in names}
     copies = [alike for alike in group_keys(digests).values() if len(alike) > 1]
@@ -100,7 +103,7 @@ def without_repeated_vectors(data: DataDir, embeddings: Embeddings) -> DataDir:
 
 
 def refuse_repeats_in(data: DataDir, features: Features | None = None) -> None:
-    """In whichever of its audio and its features is at hand."""
+    """Refuse repeated recordings, judged by the audio if there is a wav.scp, and by the features if they are given."""
     problems = repeated_audio(scan_utterances(data, []), data.controls) if (data.path / "wav.scp").exists() else []
     if features and not problems:
         problems = repeated_features(features, [name for name in data.utt2spk if name not in data.controls])

@@ -29,7 +29,7 @@ LENGTH_SLACK = 0.2  # seconds by which two programs may differ on a file's lengt
 @dataclass(frozen=True)
 class SpanReader:
     table: Table
-    parsers: Mapping[str, Callable[[str], float]]  # of the times
+    parsers: Mapping[str, Callable[[str], float]]  # by column name, for start, end and duration
 
     def locate(self, text: str) -> str:
         assert self.table.audio_folder
@@ -61,7 +61,7 @@ class SpanReader:
             if not duration:
                 raise DataError(f"{title} is 0")
             return round(start + duration, 9)
-        # Whole numbers of a start and an end are chosen places, but decimals may have been rounded.
+        # Allow for rounding in each time's last digit. A start or end in whole seconds is taken to be nearly exact.
         rounding = last_digit(text, self.parsers["duration"]) + sum(
             min(last_digit(cells[name], self.parsers[name]), 0.1) / 2
             for name in ("start", "end")
@@ -75,7 +75,10 @@ class SpanReader:
         return end
 
     def _require_whole_file(self, text: str, source: str) -> None:
-        """A duration such as -1 or `1200 ft` names no part. Unreadable audio is left to the stage that reads it."""
+        """Refuse a duration that has no start and is shorter than its file.
+
+        A duration such as -1 or `1200 ft` is ignored. Unreadable audio is left to the stage that reads it.
+        """
         parse, title = self.parsers["duration"], self.table.titles["duration"]
         try:
             duration, seconds = parse(text), file_seconds(source)

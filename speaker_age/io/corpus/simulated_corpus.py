@@ -17,7 +17,7 @@ AUDIO, MANIFEST = "audio", "manifest.csv"
 class CorpusWriter:
     staging: Path  # with an empty AUDIO folder
     origin: str
-    # The caller fills this, in an order that threads don't decide.
+    # The caller appends the rows, so that their order does not depend on the threads.
     rows: list[dict[str, object]] = field(default_factory=list)
 
     def save(self, recording: Take, speaker: str, gender: str, role: str) -> dict[str, object]:

@@ -20,7 +20,7 @@ FEW_SPEAKERS = 3
 
 
 def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """In order of name. Links are followed, unless they lead in a circle."""
+    """Every file that is not hidden, at any depth, in order of name. Symlinks are followed, except in a cycle."""
     if (real := folder.resolve()) in above:
         return
     with os.scandir(folder) as listing:
@@ -30,7 +30,7 @@ def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def _check_level(folder: Path, places: Sequence[tuple[str, ...]], note: Callable[[str], object]) -> None:
-    """Name a folder that is one level too high, as with train/SPEAKER/ and test/SPEAKER/."""
+    """Refuse, or warn of, a folder that seems one level too high, as with train/SPEAKER/ and test/SPEAKER/."""
     tops = dict.fromkeys(place[0] for place in places)
     nested = dict.fromkeys(place[0] for place in places if len(place) > 2)
     parts = [top for top in nested if CORPUS_PART.fullmatch(top)]

@@ -58,7 +58,7 @@ class Subset:
 
 
 def _listed(path: Path, known: Collection[str], data: DataDir) -> set[str]:
-    """A list may be of a larger corpus. But an id that is only spelled otherwise here was meant, and is refused."""
+    """Read a list of ids, which may cover a larger corpus. An id that differs from ours only in spelling is refused."""
     ids = read_ids(path)
     if missing := [name for name in ids if name not in known]:
         spellings = {_loosely(name): name for name in set(known).difference(ids)}
@@ -72,7 +72,7 @@ def _listed(path: Path, known: Collection[str], data: DataDir) -> set[str]:
 
 
 def _loosely(name: str) -> str:
-    """Without what a spreadsheet or a file name adds or takes: case, leading zeros, a suffix and further cells."""
+    """The id without what spreadsheets and file names change: case, leading zeros, a suffix and further cells."""
     return re.split(r"[,;]|\.(?:wav|flac|mp3|0)$", name.casefold())[0].strip('"').lstrip("0")
 
 

@@ -9,7 +9,7 @@ from speaker_age.arrays import Floats
 from speaker_age.io.corpus.dates import DAY_SECONDS, SERIALS
 from speaker_age.io.formats.names import Texts
 
-UNIX_SECONDS = 5e8  # in 1985, from when a number is read as Unix time
+UNIX_SECONDS = 5e8  # a Unix time in 1985; only larger numbers are read as Unix time
 DAY_AND_TIME = re.compile(
     rb"""^(?:
         (?:(.{6,40}?)(?:t|,?\ +|_|\ at\ ))? (\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?)(?:,\d+)?)? (?:\ ?([ap])\.?m\.?)?

@@ -17,7 +17,7 @@ from speaker_age.errors import DataError, log
 
 MEBIBYTE = 1 << 20
 TIMEOUT_SECONDS = 60
-SELF_CHECKING = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")  # unpacking these would show a splice
+SELF_CHECKING = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ")  # gzip, bzip2 and xz: their checksums would reveal a bad resume
 
 Progress = Callable[[Iterator[bytes], int, str], Iterator[bytes]]
 
@@ -31,13 +31,13 @@ def _network(url: str, advice: str = "") -> Iterator[None]:
 
 
 def _version(headers: http.client.HTTPMessage) -> str:
-    """What If-Range accepts: a strong tag, or else the date (RFC 9110, section 13.1.5)."""
+    """The file's version for If-Range: a strong ETag, or else the date (RFC 9110, section 13.1.5)."""
     tag = headers.get("ETag", "")
     return tag if tag.startswith('"') else headers.get("Last-Modified", "")
 
 
 class Transfer:
-    """`file` holds what has arrived. A note beside it gives the size and version of the whole."""
+    """`file` holds what has arrived. A .note file beside it gives the size and version of the whole download."""
 
     def __init__(self, url: str, file: Path) -> None:
         self.url, self.file, self._note = url, file, file.with_suffix(".note")
@@ -54,7 +54,7 @@ class Transfer:
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         with self._lock:
-            if isinstance(error, OSError) or not self.file.stat().st_size:  # a full disk needs the room
+            if isinstance(error, OSError) or not self.file.stat().st_size:  # on a full disk, free the space
                 self._note.unlink(missing_ok=True)
                 self.file.unlink()
 
@@ -83,7 +83,10 @@ class Transfer:
         return response, 0, int(response.headers.get("Content-Length", 0))
 
     def _resume(self, has_checksum: bool) -> tuple[http.client.HTTPResponse, int, int] | None:
-        """None, unless the server has the same file still, or a splice of two files would be found out."""
+        """Ask for the rest of the file, and return the response, its first byte's offset and the whole size.
+
+        Returns None if the download must start again, as when nothing could show that the server's file has changed.
+        """
         try:
             size, version = json.loads(self._note.read_bytes())
             with self.file.open("rb") as file:
@@ -122,7 +125,7 @@ class Transfer:
 
 
 def md5_beside(url: str) -> str | None:
-    """The file's line of the md5sum.txt in its folder, where OpenSLR publishes one."""
+    """The file's MD5 from the md5sum.txt in the same folder of the server, as OpenSLR publishes, or None."""
     address, name = urljoin(url, "md5sum.txt"), unquote(urlsplit(url).path.rpartition("/")[2])
     listing = b""
     with _network(address):

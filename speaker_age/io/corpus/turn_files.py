@@ -32,7 +32,7 @@ def read_labels(path: Path) -> list[Label]:
         content = path.read_bytes()
         if content.startswith(b"ooBinaryFile"):
             raise DataError("a binary Praat file; in Praat, choose Save as text file")
-        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Praat's, for all but ASCII
+        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Praat saves any non-ASCII text so
         try:
             text = "\n".join(content.decode("utf-16" if is_utf16 else "utf-8-sig").splitlines())
         except UnicodeDecodeError:
@@ -64,7 +64,7 @@ def _rttm(text: str) -> Iterator[Label]:
 def _audacity(text: str) -> Iterator[Label]:
     for number, line in enumerate(text.split("\n"), 1):
         fields = line.split(None, 2)
-        if fields and fields[0] != "\\":  # that line gives the frequencies of the label above
+        if fields and fields[0] != "\\":  # a line that starts with a backslash gives the last label's frequencies
             try:
                 start, end = map(parse_seconds, fields[:2])
             except ValueError:

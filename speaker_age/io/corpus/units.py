@@ -14,14 +14,14 @@ CLOCK_FORM = re.compile(r"(h+:)?m+:s+([.,][smfx0]+)?|(?P<hours_and_minutes>h+:m+
 
 
 def age_parser(unit: str) -> Callable[[str], float | None]:
-    """Gives years."""
+    """A parser that converts ages in `unit` to years."""
     if unit and unit not in YEARS_IN:
         raise DataError(f"{unit!r} is not one of the units years, months, weeks and days")
     return partial(parse_age, years_each=YEARS_IN.get(unit, 1))
 
 
 def time_parser(unit: str) -> Callable[[str], float]:
-    """Gives seconds. A unit such as `16 kHz` counts samples at that rate."""
+    """A parser that converts times in `unit` to seconds. A unit such as `16 kHz` counts samples at that rate."""
     rate, form = SAMPLE_RATE.fullmatch(unit), CLOCK_FORM.fullmatch(unit)
     if unit and unit not in SECONDS_IN and not rate and not form:
         raise DataError(f"{unit!r} is not one of the units s, ms, min, h, hh:mm:ss, and a rate of samples like 16 kHz")

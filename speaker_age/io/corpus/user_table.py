@@ -19,10 +19,10 @@ from speaker_age.io.formats.titles import MEASURED, SECONDS_IN, UNIT_WORDS, Colu
 
 TIMES = ("start", "end", "duration")
 DATES = ("date", "enrolment_date", "birth_year")
-COVARIATE = "covariate:"  # a title that starts with this is a covariate's, whatever follows
-# These titles often mean something else, so they are no rivals of a likelier title.
+COVARIATE = "covariate:"  # a column whose title starts with this is always a covariate
+# These titles often mean something else, so they do not conflict with a column that has a likelier title.
 VAGUE_TITLES = {"name", "subject", "time", "role", "account", "accountid", "client", "clientid"}
-JUDGED_BY_TITLE = ("score", "label")  # several scores may stand side by side, and the likeliest title is meant
+JUDGED_BY_TITLE = ("score", "label")  # several such columns may stand side by side: the likeliest title wins
 COUNTS_TIME = "hours days weeks months since"
 
 
@@ -32,19 +32,19 @@ def _column_option(choice: str) -> str:
 
 
 def if_only_a_fact(title: str) -> str:
-    """The way past a refusal, for a column that is not what it seemed."""
+    """Advice for a refusal's message: how to keep the column as a covariate, if it is not what it seems."""
     return f"If {title} is only extra information about the recording, give {_column_option(COVARIATE + title)}"
 
 
 def _fuller(date: str, other: str) -> str:
-    """Of two that agree, as 2004 and 2004-12-25 do."""
+    """The more detailed of two dates that agree, such as 2004-12-25 rather than 2004."""
     return other if len(other) > len(date) and not values.is_unknown(other) else date
 
 
 class Table:
-    """`cells` and `titles` are by the name of each known column.
+    """A table whose columns have been recognised. `cells` and `titles` are keyed by each known column's name.
 
-    Relative paths start from `audio_folder`. Without that folder, times and channels decide nothing, and so count as
+    Relative paths start from `audio_folder`. Without that folder, no audio is read, so times and channels count as
     covariates.
     """
 
@@ -54,7 +54,7 @@ class Table:
         titles = with_stand_ins(grid.titles)
         every = [Column(place, title, grid.cells[place]) for place, title in enumerate(titles)]
         self._known: dict[str, Column] = {}
-        self._rivals: dict[int, str] = {}  # the place of a second column for one thing, and that thing
+        self._rivals: dict[int, str] = {}  # the index of a second candidate for a known column -> that column's name
         for name, ranked in columns.candidates(grid.titles).items():
             ranked = self._that_could_hold(name, ranked)
             for rank, place in ranked:
@@ -81,7 +81,11 @@ class Table:
                 self.cells[name] = list(map(_fuller, self.cells[name], column.cells))
 
     def _that_could_hold(self, name: str, ranked: list[tuple[int, int]]) -> list[tuple[int, int]]:
-        """A column's own name always counts, and so does the only title for a column other than a time."""
+        """The candidates for the column `name` whose cells suit it.
+
+        A title that is exactly `name` always counts, except for `duration`. If no candidate suits, all are kept, unless
+        `name` is a time.
+        """
         fitting = [
             (rank, place)
             for rank, place in ranked
@@ -90,14 +94,14 @@ class Table:
         return fitting or ([] if name in TIMES else ranked)
 
     def _is_left_out(self, column: Column) -> bool:
-        """By `--column NAME=`, or as the row numbers that pandas writes under no title."""
+        """Whether `--column NAME=` leaves the column out, or it is the untitled index that pandas writes."""
         if not self.grid.titles[column.place]:
             return all(cell == str(row) for row, cell in enumerate(column.cells))
         named = self._columns.named_by(column.title)
         return bool(named and self._columns.choices.titles.get(named[1]) == "")
 
     def _refuse_rows_above_header(self) -> None:
-        """Sorting a whole sheet moves its header among the rows, and those above would be skipped like a heading."""
+        """Sorting a whole sheet moves its header among the rows, and the rows above it would be silently skipped."""
         filled = [column for column in self._known.values() if column.cells and column.cells[0]]
         kinds = {column.place: other_columns.kind_of(column.cells[0]) for column in filled}
         for line, cells in enumerate(self.grid.above, 1):
@@ -136,7 +140,7 @@ class Table:
         raise_problems([f"{self.path}: {doubt}" for doubt in doubts if doubt])
 
     def _doubt(self, column: Column, suspected: str) -> str:
-        """Why a column cannot be a covariate, or nothing if it can. `suspected` is what the audio suggests."""
+        """Why a column cannot be a covariate, or "" if it can. `suspected` is the name that the audio suggests."""
         title = column.title
         if name := self._rivals.get(column.place):
             return "" if name in self._idle else self._disagreement(name, column)
@@ -163,7 +167,7 @@ class Table:
         return ""
 
     def _disagreement(self, name: str, column: Column) -> str:
-        """Why a column cannot stand beside the one that is read as `name`, or nothing if it can."""
+        """How a column conflicts with the one that is read as `name`, or "" if the two agree."""
         title = column.title
         rivals = f"more than one column could be the {name}: {self.titles[name]}, {title}"
         cure = f"choose with --column {name}=TITLE" if title != self.titles[name] else "rename one"
@@ -177,7 +181,7 @@ class Table:
         return f"{rivals}. They disagree on line {line}; {cure}"
 
     def refuse_unknown_figures(self) -> None:
-        """Where one misread span changes the answer, no number or time is taken to be harmless."""
+        """Refuse every unknown column of numbers or times. In a case, one misread span could change the answer."""
         unknown = [column for column in self._unknown if column.place not in self._rivals]
         titles = [column.title for column in unknown if other_columns.mostly(other_columns.is_figure, column.cells)]
         raise_problems(
@@ -206,7 +210,7 @@ class Table:
         return covariates
 
     def _unit(self, name: str) -> str:
-        """From the user, else from the title, else from a heading above it such as `Time (ms)`."""
+        """A column's unit: from --column, else from its title, else from a heading above it such as `Time (ms)`."""
         if name not in self._known:
             return ""
         place = self._known[name].place
@@ -219,7 +223,7 @@ class Table:
         )
 
     def parsers(self, date_order: str | None, problems: list[str]) -> dict[str, Callable[[str], Any]]:
-        """For the cells whose reading depends on their whole column: times, the age and dates."""
+        """Parsers by name for the cells whose reading depends on their whole column: times, the age and dates."""
         stated = {name: self._unit(name) for name in MEASURED if name not in self._idle}
         parsers: dict[str, Callable[[str], Any]] = {}
         for name, unit in stated.items():

@@ -13,7 +13,7 @@ from speaker_age.protocol.labels import DataDir, group_keys
 
 MIN_SECONDS = 0.1  # Kaldi's shortest segment
 
-Measured = tuple[float, str] | DataError  # a span's seconds, and why it is known to hold no speech
+Measured = tuple[float, str] | DataError  # a span's seconds, and why it holds no speech or ""; or an error
 
 
 def check_labels(data: DataDir, problems: list[str]) -> None:
@@ -25,7 +25,7 @@ def check_labels(data: DataDir, problems: list[str]) -> None:
     if strangers := sorted({name for ids in data.model2utt.values() for name in ids} - data.utt2spk.keys()):
         problems.append(f"{data.path / 'model2utt'}: utterances that are not in utt2spk: {examples(strangers)}")
     try:
-        _ = data.recordings  # which refuses dates and ages that clash
+        _ = data.recordings  # this property refuses dates and ages that clash
     except DataError as error:
         problems.append(str(error))
 
@@ -45,7 +45,7 @@ def _lack_of_speech(samples: Floats, rate: int) -> str:
 
 @dataclass(frozen=True)
 class AudioCheck:
-    """Without `decode`, only what tells each recording's length is read."""
+    """Checks the audio of utterances. Without `decode`, it reads only enough to find each recording's length."""
 
     sample_rate: int
     decode: bool = False
@@ -53,7 +53,7 @@ class AudioCheck:
     allow_pipes: bool = False
 
     def __call__(self, utterances: Sequence[Utterance]) -> tuple[float, list[str]]:
-        """Their seconds in all, and their problems."""
+        """The utterances' total seconds, and their problems."""
         measured: dict[Span, Measured] = {}
         for spans in spans_by_source(utterances).values():
             measured |= dict(zip(spans, self._measure(spans), strict=True))

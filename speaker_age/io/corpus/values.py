@@ -30,7 +30,7 @@ def is_unknown(text: str) -> bool:
 
 
 def parse_number(text: str, what: str) -> float:
-    """With a decimal point or a decimal comma."""
+    """Read a number with a decimal point or a decimal comma. `what` names the expected value in the error."""
     if len(text) > 40 or not NUMBER.fullmatch(text) or not math.isfinite(number := float(text.replace(",", "."))):
         raise DataError(f"{text[:40]!r} is not {what}")
     return number
@@ -50,7 +50,7 @@ def parse_age(text: str, years_each: float = 1) -> float | None:
 
 
 def parse_seconds(text: str, seconds_each: float = 1) -> float:
-    """A number, or a time as a player shows it."""
+    """Seconds, from a number of units of `seconds_each`, or from a clock time such as 1:02:03.5."""
     if CLOCK.fullmatch(text):
         parts = reversed(text.replace(",", ".").split(":"))
         seconds = round(sum(float(part) * 60**place for place, part in enumerate(parts)), 9)

@@ -43,9 +43,9 @@ TITLES = {  # what else a column may be called
     "try": "try_number try_no attempt_number attempt_no retry retry_number | attempt",
 }
 REQUIRED = ("user", "date", "enrolment_date", "score")
-FACTS = ("gender", "birth_year")  # of a user
+FACTS = ("gender", "birth_year")  # the columns on which all rows of one user must agree
 LABEL_FORM = "write target or nontarget, for who really spoke; or leave the labels out with --column label="
-ROUGH_DATES = 0.02  # years; dates that are all further apart give a month or a year, and do not show a visit
+ROUGH_DATES = 0.02  # in years; if all dates are further apart, they are only months or years, and cannot show retries
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class VerifierLog:
 def _parse_column(
     cells: tuple[Sequence[str], Ints], parse: Callable[[str], Any], name: str, rows: Rows
 ) -> tuple[list[Any], Ints]:
-    """From the different cells and each row's place among them, to the different values and each row's place."""
+    """Parse each distinct cell once. `cells` and the result are both (distinct values, each row's index into them)."""
     (texts, index), found, places = cells, dict[Any, int](), []
     for place, text in enumerate(texts):
         try:
@@ -85,7 +85,7 @@ def _parse_column(
 
 
 class _Cells:
-    """The `texts` of each column, but for the scores and the labels; and the attempts' `times` of day, in days."""
+    """A log's `scores`, `is_target`, the `texts` of its other columns, and the attempts' `times` of day, in days."""
 
     def __init__(self, rows: Rows, columns: Columns) -> None:
         titles, known = rows.sheet.titles, columns.candidates(rows.sheet.titles)
@@ -111,7 +111,7 @@ class _Cells:
             raise DataError(f"{rows.path}: no rows below the header")
         self.scores, self.times = scores.finish(), np.concatenate(times)
         self.is_target = np.concatenate(labels) if labels else None
-        self.distinct: dict[int, tuple[list[str], Ints]] = {}  # by place: the different cells, and each row's
+        self.distinct: dict[int, tuple[list[str], Ints]] = {}  # by column index: distinct cells, each row's index
         self.texts: list[list[str]] = [[] for _ in rows.places]
         wanted = {rows.sheet.places[name] for name in REQUIRED}
         wanted |= {place for title in columns.choices.covariates for place in places_of(title, titles)}
@@ -124,7 +124,7 @@ class _Cells:
                 self.texts[place] = np.array(self.distinct[place][0], object)[index].tolist()
 
     def coded(self, column: Sequence[str]) -> tuple[Sequence[str], Ints]:
-        """The different cells of a column, which the table may have made from several, and each row's."""
+        """A column's distinct cells, and each row's index into them. The column may be one that Table has merged."""
         for place, found in self.distinct.items():
             if self.texts[place] is column:
                 return found
@@ -137,7 +137,7 @@ def _are_ids(texts: Sequence[str]) -> bool:
 
 
 def _refuse_unchecked_distances(table: Table, is_target: Bools | None) -> None:
-    """With targets and non-targets, the later stages see the direction for themselves."""
+    """Refuse scores titled as distances, unless there are non-targets, by which later stages check the direction."""
     if names_distances(title := table.titles["score"]) and (is_target is None or is_target.all()):
         raise DataError(
             f"{table.path}: the column {title} holds distances, but a higher score must mean the same speaker. Give "
@@ -156,7 +156,7 @@ def _by_user(users: Sequence[str], user: Ints, stated: tuple[list[Any], Ints], n
 
 
 def _stated_tries(cells: Sequence[str] | None) -> Ints | None:
-    """From a column that counts the tries of each visit, from 0 or from 1. A count of all attempts is of no use."""
+    """Each attempt's try number from 1, if the column counts the tries within a visit from 0 or 1. Otherwise None."""
     if not cells or (numbers := Covariate.of(cells).numbers) is None or np.isnan(numbers).any():
         return None
     first = numbers.min()
