@@ -25,7 +25,7 @@ def move_in(temporary: Path, path: Path) -> None:
     with temporary.open("rb") as written:
         os.fsync(written.fileno())
     path.parent.mkdir(parents=True, exist_ok=True)
-    shutil.move(temporary, os.path.realpath(path))  # through a link, as to a scratch disk, which stays a link
+    shutil.move(temporary, os.path.realpath(path))  # if `path` is a symlink, replace its target and keep the link
 
 
 @contextmanager
@@ -51,13 +51,13 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     finally:
         _remove(temporary)
         _unfinished.discard(temporary)
-        with suppress(OSError):  # only those that stay empty
+        with suppress(OSError):  # rmdir removes only the folders that are still empty
             for folder in new_folders:
                 folder.rmdir()
 
 
 def remove_unfinished() -> None:
-    """For a process that must end without unwinding."""
+    """Remove this process's temporary files, when it must exit without running its `finally` blocks."""
     for temporary in list(_unfinished):
         _remove(temporary)
 
@@ -68,7 +68,7 @@ def _remove(temporary: Path) -> None:
 
 
 def remove_orphans(folder: Path) -> None:
-    """Remove what killed processes of this host left."""
+    """Remove the temporary files that killed processes on this host left in `folder`."""
     for orphan in folder.glob(f".*.{glob.escape(os.uname().nodename)}.{'[0-9a-f]' * 8}.*.tmp"):
         try:
             os.kill(int(orphan.name.split(".")[-2]), 0)
@@ -79,7 +79,7 @@ def remove_orphans(folder: Path) -> None:
 
 
 def refuse_unwritable(path: Path) -> None:
-    """For a stage to fail before its work, not after it."""
+    """Call this before a stage's work, so that an unwritable output fails early."""
     folder = next(folder for folder in Path(os.path.realpath(path)).parents if folder.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         raise DataError(f"{path}: cannot write: {folder} is {'read-only' if folder.is_dir() else 'not a directory'}")

@@ -51,6 +51,6 @@ class CodeKey:
             {self._titles["speaker"]: speaker, self._titles["code"]: code} for speaker, code in new_codes.items()
         ]
         with replacing(self.path) as temporary:
-            if self.path.exists():  # its user may have hidden it from others
+            if self.path.exists():  # keep any permissions that the user has restricted
                 shutil.copymode(self.path, temporary)
             temporary.write_bytes(format_sheet(self._rows).encode())

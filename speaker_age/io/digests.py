@@ -18,7 +18,7 @@ def digest_of(value: object) -> str:
 
 
 def table_digest(table: Mapping[str, Any]) -> str:
-    """Of a table of texts, of numbers or of lists, in any order. Spelling a million numbers out would take a second."""
+    """A digest of a table of texts, numbers or lists, whatever its order. Floats are hashed as bytes, for speed."""
     keys = sorted(table)
     values: list[Any] = list(look_up(table, keys, None))
     state = xxhash.xxh3_128(json.dumps(keys).encode())
@@ -35,15 +35,18 @@ def file_digest(path: Path) -> str:
 
 
 def file_sha256(path: Path) -> str:
-    """For people to check, as sha256sum gives it."""
+    """The SHA-256 that sha256sum prints, so that users can check it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_state(path: str | Path) -> tuple[int, ...] | None:
-    """Stands for a file too large to digest at every run, size first. It sees a rename, and a restored time."""
+    """Size, times and inode: a cheap stand-in for a large file's digest. None if the file cannot be found.
+
+    The ctime and the inode reveal a file that was swapped by a rename, or whose modification time was restored.
+    """
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path would triple the time)
-    except OSError:  # a command, or a file that reading will name
+    except OSError:  # a command, or a missing file that is reported when it is read
         return None
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -1,4 +1,4 @@
-"""Finding a person in archives, and writing those again without the person. See docs/erasing.md.
+"""Finding a person in archives, and rewriting those archives without the person. See docs/erasing.md.
 
 HDF5 leaves deleted rows in the file, so an archive is always written afresh.
 """
@@ -33,7 +33,7 @@ SKIP_DATASETS = ("skipped", "skip_reasons")
 class Person:
     name: str
     listed: Collection[str] = ()  # the recordings that the user says are theirs
-    labelled: set[str] = field(default_factory=set)  # those that an archive does
+    labelled: set[str] = field(default_factory=set)  # the recordings that some archive labels as theirs
 
     def learn_from(self, archive: Archive) -> None:
         self.labelled.update(name for name, speaker in _labels(archive) if speaker == self.name)
@@ -42,7 +42,7 @@ class Person:
         return recording in self.listed or recording in self.labelled
 
     def owns(self, recording: str, speaker: str) -> bool:
-        """Two collections may use one id, so another archive's label never overrules this one's."""
+        """Two collections may share an id, so a label from another archive counts only where this one has none."""
         is_unlabelled = speaker in ("", recording)
         return speaker == self.name or recording in self.listed or (is_unlabelled and recording in self.labelled)
 
@@ -52,18 +52,18 @@ class Person:
 
 @dataclass(frozen=True)
 class Traces:
-    """Of one person in one file."""
+    """What one archive holds of one person."""
 
     kind: str
-    erasable: int  # recordings, templates and mentions
+    erasable: int  # the number of recordings, templates and mentions that can be erased
     trained: list[str]  # the stages that trained a model on the person
-    is_made_from: bool  # it holds the person, and is of a kind that cannot be edited
-    unlabelled: int  # embeddings that may be anyone's
-    names_nobody: bool  # it is a trained model, or holds one, that doesn't say who trained it
+    is_made_from: bool  # the archive holds the person, but is of a kind that cannot be edited
+    unlabelled: int  # the number of embeddings without a speaker, which may be anyone's
+    names_nobody: bool  # the archive is or holds a trained model that does not list its training speakers
 
 
 def archive_files(paths: Iterable[Path]) -> list[Path]:
-    """Each file once: those named, their fellow shards, and every archive in the folders, at any depth."""
+    """The named files, the other shards of their archives, and every archive under the named folders, each once."""
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
@@ -121,7 +121,7 @@ def find_traces(archive: Archive, person: Person) -> Traces:
 
 
 def _trained_on(archive: Archive, person: Person) -> bool:
-    """A model knows the person by the speaker that its own training data gave their recordings."""
+    """Whether the person is among a model's training speakers, also under another name that their recordings had."""
     labels = _labels(archive) if archive.kind != "templates" else ()
     names = {person.name, *(speaker for name, speaker in labels if person.owns(name, speaker))}
     return not names.isdisjoint(training_speakers(archive))
@@ -142,7 +142,7 @@ def _count_erasable(archive: Archive, person: Person) -> int:
 
 
 def _rows_in(gallery: Gallery, person: Person) -> Bools:
-    """The person's own templates, whole, and their attempts in other people's."""
+    """Mark the gallery's rows to erase: all of the person's own templates, and their attempts in other people's."""
     vectors, rows = gallery.vectors, gallery.templates.rows
     labelled = zip(vectors.names, vectors.speakers, strict=True)
     is_theirs = np.array(
@@ -154,7 +154,7 @@ def _rows_in(gallery: Gallery, person: Person) -> Bools:
 
 
 def _marked_rows(archive: Archive, person: Person) -> dict[str, Bools]:
-    """The rows to drop from each dataset. A back end that the person trained is left whole, to be trained again."""
+    """The rows to drop from each dataset. A back end trained on the person is left whole: it must be trained again."""
     if archive.kind not in ("embeddings", "backend") or (archive.kind == "backend" and _trained_on(archive, person)):
         return {}
     members, is_theirs = archive.members(), np.array([person.owns(*label) for label in _labels(archive)], bool)
@@ -163,7 +163,7 @@ def _marked_rows(archive: Archive, person: Person) -> dict[str, Bools]:
     marked = {
         name: is_theirs for name in members if name not in (*SKIP_DATASETS, "without_speech", "training_speakers")
     }
-    if "skipped" in members:  # a reason starts with the file's path
+    if "skipped" in members:  # the reason for a skip starts with the file's path
         skips = zip(*map(archive.strings, SKIP_DATASETS), strict=True)
         theirs = {name for name, reason in skips if person.may_own(name) or person.is_in_path(reason.split(": ")[0])}
         for dataset in {"skipped", "without_speech"}.intersection(members):
@@ -182,8 +182,11 @@ def _without_paths(header: Header, person: Person) -> Header:
 
 
 def erase(archive: Archive, person: Person) -> None:
-    """The fingerprint stays, so the shards still belong together, and a stage doesn't put the person back."""
-    archive.verify()  # a new digest would vouch for any damage
+    """Rewrite the archive without the person.
+
+    The fingerprint is kept, so the shards still belong together, and a rerun of the stage does not put the person back.
+    """
+    archive.verify()  # otherwise the new digest would hide any damage
     with scratch_beside(archive.path) as new:
         _write_without(archive, person, new)
         shutil.copymode(archive.path, new)

@@ -1,4 +1,4 @@
-"""Models on the Hugging Face hub. It is asked only for a file that its cache lacks, and is told nothing else."""
+"""Models on the Hugging Face hub. The hub is contacted only for a file that is not cached, and gets no telemetry."""
 
 import re
 import threading
@@ -17,9 +17,9 @@ HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\w[\w./-]*))?(
 SNAPSHOT_FILE = re.compile(r".*/models--(?P<owner>[^/]+?)--(?P<name>[^/]+)/snapshots/(?P<revision>\w+)/(?P<file>.+)")
 BLOB = re.compile(r".*/blobs/(?P<sha256>[0-9a-f]{64})")
 
-HEADERS = {"user-agent": "speaker-age"}  # the client's own lists this machine's software
+HEADERS = {"user-agent": "speaker-age"}  # the default header would list this machine's software
 CLIENT_SETTINGS = {
-    "HF_HUB_DISABLE_TELEMETRY": True,  # or the client fetches a list of programs to look for on this machine
+    "HF_HUB_DISABLE_TELEMETRY": True,  # otherwise the client fetches a list of programs to look for on this machine
     "HF_HUB_DISABLE_XET": True,  # hf_xet has telemetry of its own, which clients before 2.6 leave on
 }
 _changing_settings = threading.Lock()
@@ -48,7 +48,10 @@ def recorded_sha256(path: Path) -> str | None:
 
 
 def fetch(wanted: HubFile, is_public: bool = False) -> Path:
-    """The user's token is sent only after the hub has refused without it, and never if the model `is_public`."""
+    """The cached file, downloaded if need be.
+
+    The user's token is sent only after the hub has refused a request without it, and never if the model `is_public`.
+    """
     hub = import_extra("huggingface_hub")
     constants = import_extra("huggingface_hub.constants")
     if path := _cached(hub, wanted, Path(constants.HF_HUB_CACHE)):
@@ -70,12 +73,12 @@ def fetch(wanted: HubFile, is_public: bool = False) -> Path:
 
 
 class _Refused(DataError):
-    """The repository is private or gated, or does not exist. The hub does not tell strangers which."""
+    """The repository is private or gated, or does not exist. The hub does not tell anonymous users which."""
 
 
 @contextmanager
 def _without_telemetry(constants: ModuleType) -> Iterator[None]:
-    """The client reads the environment only when it is first imported, which a user's program may have done."""
+    """Change the client's constants directly: it reads the environment only on import, which may have happened."""
     settings = vars(constants)
     with _changing_settings:
         before = {name: settings[name] for name in CLIENT_SETTINGS}
@@ -90,7 +93,7 @@ def _download(hub: ModuleType, wanted: HubFile, token: str | bool) -> Path:
     client = hub.HfApi(token=token, headers=HEADERS)
     try:
         file = wanted.file or _only_model(client.list_repo_files(wanted.repo, revision=wanted.revision), wanted)
-        # Unless forced, the client links again to the blob of a damaged file that the user has removed.
+        # Without force_download, the client would reuse the cached blob of a damaged file that the user has removed.
         return Path(client.hf_hub_download(wanted.repo, file, revision=wanted.revision, force_download=True))
     except DataError:
         raise

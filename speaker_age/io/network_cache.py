@@ -18,9 +18,9 @@ from speaker_age.io.digests import digest_of
 from speaker_age.io.ownership import code_digest
 from speaker_age.models.network import Network
 
-SWITCH = "SPEAKER_AGE_NETWORK_CACHE"  # another folder, or the word off
+SWITCH = "SPEAKER_AGE_NETWORK_CACHE"  # this environment variable names another folder, or is "off"
 LEAST_MODEL_BYTES = 1 << 20  # a smaller model compiles at once
-MOST_BYTES = 1 << 29  # of all the files; those that were used longest ago are removed
+MOST_BYTES = 1 << 29  # for the whole cache; the least recently used files are removed
 SUFFIX = ".network"
 CHECKSUM_BYTES = 16
 
@@ -35,7 +35,7 @@ class NetworkCache:
 
     @cached_property
     def _folder(self) -> Path | None:
-        """The first that can be written, and in which nobody else could put a network."""
+        """The first candidate folder that is writable, and that no other user can write to."""
         for folder in _candidate_folders():
             with suppress(OSError):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -46,7 +46,10 @@ class NetworkCache:
 
     @cached_property
     def _surroundings(self) -> list[object]:
-        """What else shapes a compiled network. The nodes of a cluster share a home, but not their instructions."""
+        """The code and processor that a compiled network depends on.
+
+        A cluster's nodes may differ but share one cache.
+        """
         flags = ""
         with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
             flags = next((line for line in lines if line.startswith(("flags", "Features"))), "")

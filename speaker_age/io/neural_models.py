@@ -49,7 +49,7 @@ PUBLISHED = {
 
 
 def locate_model(model: str | Path) -> Path:
-    """The model's file, downloaded if need be. A Path, or text that may be one, never reaches the hub."""
+    """The model's file, downloaded if need be. A Path, or text that looks like a path, is never sent to the hub."""
     require_runtime()  # before a download that would be of no use
     path = Path(model)
     if isinstance(model, Path) or path.is_file():
@@ -91,7 +91,7 @@ def read_network(model: str | Path, path: Path) -> Network:
 
 
 def _expected_sha256(model: str | Path, path: Path) -> str | None:
-    """A path into the hub's cache, which is what a recipe gives its jobs, is held to the same checksum as a name."""
+    """The model's known checksum, if any. A path into the hub's cache, as recipes give their jobs, is checked too."""
     for name, published in PUBLISHED.items():
         if (name == model and path != Path(name)) or published.source == source_of(path):
             return published.sha256
@@ -106,7 +106,10 @@ def read_extractor(
     precision: str = "float32",
     vad_method: str | None = None,
 ) -> NeuralExtractor:
-    """A packed system has its own front end and speech detector, which `preset` and `vad_method` may only confirm."""
+    """Load a neural extractor.
+
+    A packed system fixes its front end and detector: `preset` and `vad_method` must agree.
+    """
     if vad_method is not None:
         check_choice("vad_method", vad_method, VAD_METHODS)
     if preset is not None and preset not in PRESETS:

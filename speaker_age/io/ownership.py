@@ -1,7 +1,8 @@
-"""Is this output mine, unedited and current? A record answers: a run's fingerprint, and its files' digests.
+"""Records that tell whether an output was written by the toolkit, is unedited, and is up to date.
 
-The record also names the run's inputs, which tell whether the output could be made again. An archive holds its own
-record, in its header. For all other files, a hidden ledger beside them does.
+A record holds the run's fingerprint and the digests of its files. It also names the run's inputs, which tell whether
+the output could be made again. An archive holds its record in its header. Other files have a ledger, which is a hidden
+JSON file beside them.
 """
 
 import json
@@ -26,7 +27,7 @@ Inputs = dict[str, dict[str, str | None]]  # name -> what `describe_input` gives
 
 
 def fingerprint_of(*parts: object) -> str:
-    """Of a run: its stage, options and inputs, and the code of the toolkit."""
+    """A digest of a run: `parts`, which are its stage, options and inputs, and the toolkit's code."""
     return digest_of([__version__, toolkit_digest(), *parts])
 
 
@@ -40,15 +41,17 @@ def code_digest(top: Path) -> str:
     for folder, folders, files in os.walk(top):
         folders[:] = sorted(name for name in folders if name != "share" and name[0] not in "._")
         for name in sorted(name for name in files if name.endswith((".py", ".html"))):
-            with open(f"{folder}/{name}", "rb", buffering=0) as source:  # noqa: PTH123 (every stage waits for this)
+            with open(f"{folder}/{name}", "rb", buffering=0) as source:  # noqa: PTH123 (a Path would slow every stage)
                 state.update(source.read())
     return state.hexdigest()
 
 
 def describe_input(path: Path, digest: str | None, output: Path, listed: Path | None = None) -> dict[str, str | None]:
-    """`from_output` finds the input again from any working directory, and after a move of both files.
+    """The record of one input.
 
-    An input that only lists other files, as an scp does, is of no use without them. `listed` is one of those.
+    `from_output` is its path relative to the output's folder, which stays valid in any working directory, and after
+    both files move. An input that only lists other files, as an scp does, is of no use without them, so `listed` is one
+    of those files.
     """
     found = {"path": str(path), "digest": digest, "from_output": os.path.relpath(path, output.parent)}
     return found | ({"listed": str(listed.absolute())} if listed else {})
@@ -59,7 +62,10 @@ def stated(inputs: Inputs, key: str) -> set[str | None]:
 
 
 def refuse_last_copy(output: Path, made_from: Inputs, inputs: Inputs) -> None:
-    """Refuse to replace an output if one of its inputs is gone, unless the new `inputs` hold or succeed that one."""
+    """Refuse to replace an output if a file that it was `made_from` is gone.
+
+    That is allowed if one of the new `inputs` has the same content or the same path as that file.
+    """
     digests, places = stated(inputs, "digest") - {None}, stated(inputs, "from_output") - {None}
 
     def what_is_gone(entry: Mapping[str, str | None]) -> str | None:
@@ -77,7 +83,7 @@ def refuse_last_copy(output: Path, made_from: Inputs, inputs: Inputs) -> None:
 
 
 def places_of(entry: Mapping[str, str | None], output: Path) -> list[Path]:
-    """Where an input may be. A relative path as it was typed may now name another file, so it is the last resort."""
+    """The paths where an input may be. A relative path as typed may now name another file, so it is the last resort."""
     typed = Path(entry["path"] or "")
     if not (place := entry.get("from_output")):
         return [typed]
@@ -85,10 +91,11 @@ def places_of(entry: Mapping[str, str | None], output: Path) -> list[Path]:
 
 
 class Ledger:
-    """The files that one job keeps in a folder. It replaces and removes only those, and only if they are unedited.
+    """The record of the files that one job wrote in a folder. Only those are replaced or removed, and only if unedited.
 
-    A folder with a `key_file` is read as a whole, so it must start empty, and that file is absent while others change.
-    Files that are a copy of a `source`, in another form, are not replaced once that source is gone.
+    A folder with a `key_file`, such as utt2spk, is read as a whole. It must start empty, and the key file is removed
+    while the others change, so that no reader sees a mixture. If the files were converted from a `source`, they are not
+    replaced once that source is gone.
     """
 
     def __init__(self, folder: Path, name: str = LEDGER, key_file: str = "", source: Path | None = None) -> None:
@@ -124,7 +131,7 @@ class Ledger:
         )
 
     def check_replaceable(self, name: str) -> None:
-        """Refuse before long work what `write` would refuse after it."""
+        """Raise the error that `write` would raise, so that a stage can fail before its work."""
         if self._digest(name) not in (None, *self._written.get(name, ())):
             raise_problems([self._not_ours(name)], MOVE_IT)
 
@@ -132,7 +139,7 @@ class Ledger:
         return f"{self.folder / name}: {'was edited since it was written' if name in self._written else FOREIGN}"
 
     def write(self, files: Mapping[str, bytes], fingerprint: str = "") -> bool:
-        """Replace what was written before, and say whether anything changed. An equal file keeps its time."""
+        """Replace what was written before, and return whether anything changed. An unchanged file keeps its mtime."""
         digests = {name: xxhash.xxh3_128_hexdigest(content) for name, content in files.items()}
         if (
             self._written.keys() == digests.keys()
@@ -148,7 +155,7 @@ class Ledger:
 
     @contextmanager
     def staging(self, name: str = "") -> Iterator[Path]:
-        """A temporary folder to fill and `commit`. `name` is the file to blame if it cannot be written."""
+        """A temporary folder to fill and `commit`. If it cannot be written, the error names the file `name`."""
         with scratch_beside(self.folder / Path(name or self._key_file).name) as staging:
             staging.mkdir()
             yield staging
@@ -161,9 +168,10 @@ class Ledger:
         once_checked: Callable[[], object] = lambda: None,
         shared_with: Collection["Ledger"] = (),
     ) -> bool:
-        """Move the files of `staging` in. `complete_cut_files` also replaces one that is the start of its successor.
+        """Move the files of `staging` into the folder, and return whether anything changed.
 
-        What the ledgers `shared_with` wrote may be replaced too, if it is unedited.
+        `complete_cut_files` also replaces a truncated copy of a new file. Unedited files of the ledgers in
+        `shared_with` may be replaced too. `once_checked` is called after the checks, and before any file changes.
         """
         new = {
             str(file.relative_to(staging)): file_digest(file) for file in sorted(staging.rglob("*")) if file.is_file()
@@ -186,7 +194,7 @@ class Ledger:
                 self.folder if self._key_file else self.folder / replaced[0], self._made_from, self._inputs
             )
         once_checked()
-        if changed:  # after an interruption, both the old and the new files are known
+        if changed:  # record the old and the new digests, so that both are accepted after an interruption
             self._record("", {name: list(filter(None, [digest, new.get(name)])) for name, digest in found.items()})
             if self._key_file:
                 (self.folder / self._key_file).resolve().unlink(missing_ok=True)

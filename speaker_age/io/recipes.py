@@ -1,4 +1,4 @@
-"""The recipes that the package ships, and copying one out so that it runs where it lands."""
+"""The recipes that the package ships, and copying one to a folder where it can run."""
 
 import shlex
 import sysconfig
@@ -7,7 +7,7 @@ from pathlib import Path
 from speaker_age.io.ownership import Ledger
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-# bin/, conf/ and egs/ lie inside an installed package, and beside the one in a checkout.
+# bin/, conf/ and egs/ are in share/ inside an installed package, and beside the package in a checkout.
 SHARED = _PACKAGE / "share" if (_PACKAGE / "share").is_dir() else _PACKAGE.parent
 SCRIPTS = sysconfig.get_path("scripts")
 
@@ -24,7 +24,7 @@ def recipe_names() -> list[str]:
 
 
 def copy_recipe(name: str, folder: Path) -> bool:
-    """A copy is there to be edited. Say whether anything changed."""
+    """Copy a recipe with the scripts that it needs, for the user to edit. Return whether anything changed."""
     sources = {
         ".": SHARED / "egs" / name,
         "steps": SHARED / "egs/steps",

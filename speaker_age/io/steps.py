@@ -1,8 +1,7 @@
 """What a recipe's step read, so that a later run can tell whether it may skip the step.
 
-A stage's output answers for itself whether it is current: see ownership.py. But a step that is skipped runs no stage,
-so its record answers in their place. While a step runs, the recipe lists its jobs in a journal, from which the record
-is made.
+A stage can tell from its own output whether that is up to date: see ownership.py. But a skipped step runs no stage, so
+it needs a record of its own. While a step runs, the recipe lists its jobs in a journal, from which the record is made.
 
 Digests are of content, and paths are relative to the work folder, so that a copied or moved folder stays current.
 """
@@ -34,7 +33,7 @@ class Record:
 
     inputs: dict[str, str] = field(default_factory=dict)  # the recipe's options, and the files that they name
     used: dict[str, str] = field(default_factory=dict)  # what other steps wrote
-    replaceable: dict[str, str] = field(default_factory=dict)  # outputs that a user may make in the step's stead
+    replaceable: dict[str, str] = field(default_factory=dict)  # outputs that users may replace with their own
     settings: Settings = field(default_factory=dict)  # from the presets and --config, for the stages that ran
 
 
@@ -112,7 +111,7 @@ class Step:
 def _read_journal(journal: Path) -> tuple[set[str], set[str]]:
     """The stages that ran, and the paths that they read from other steps.
 
-    A line is a job: its stage, the paths that it read, and last its output, which may be empty. Tabs part them.
+    Each line is a job, with tabs between its stage, the paths that it read, and last its output, which may be empty.
     """
     stages, used, written = set[str](), set[str](), set[Path]()
     for line in journal.read_bytes().splitlines():
@@ -127,7 +126,7 @@ def _read_journal(journal: Path) -> tuple[set[str], set[str]]:
 def input_digests(
     files: Mapping[str, Path], vectors: Mapping[str, Path], recordings: Mapping[str, Path], work: Path
 ) -> dict[str, str]:
-    """Of files and folders, of files of vectors with the arks that they name, and of data directories' audio."""
+    """Digests by name, of `files` and folders, `vectors` with any arks that they name, and `recordings`' audio."""
     digests = {name: digest_of(_audio_samples(data / "wav.scp")) for name, data in recordings.items()}
     for name, path in {**files, **vectors}.items():
         if path.is_file() or path.is_dir():  # a pipe can be read only once
@@ -158,7 +157,7 @@ def _digest(path: Path, work: Path) -> str:
 
 
 def _files(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Through links, but not round their loops, nor into a work folder that lies within the corpus."""
+    """The readable files at any depth. Symlinks are followed, but no folder in `seen`, such as the work folder."""
     seen.add(folder.resolve())
     for path in sorted(folder.glob("[!.]*")):
         if path.is_file() and os.access(path, os.R_OK):
@@ -168,7 +167,7 @@ def _files(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def _sample(path: Path) -> str:
-    """A corpus is too large to read again: a recording counts by its size, start and middle, and a table whole."""
+    """A quick digest, since a corpus is too large to read: a binary file's size, start and middle, or all of a text."""
     size = path.stat().st_size
     with path.open("rb") as file:
         start = file.read(SAMPLE_BYTES)
