@@ -1,4 +1,4 @@
-"""Users' text stays text in a spreadsheet."""
+"""Escaping users' text, so that a spreadsheet does not run it as a formula."""
 
 import re
 from pathlib import Path

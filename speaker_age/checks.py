@@ -18,7 +18,7 @@ from speaker_age.arrays import Bools, Floats
 from speaker_age.errors import DataError
 from speaker_age.limits import LARGEST_VALUE, MAX_AGE
 
-YEARS = range(1800, 2200)  # that a date may have
+YEARS = range(1800, 2200)  # the years that a date may have
 
 
 def _is_number(kind: type, family: type = Real) -> bool:
@@ -34,7 +34,7 @@ def check_number(
     least_open: bool = False,
     most_open: bool = False,
 ) -> None:
-    """An open end lies outside the range."""
+    """With `least_open` or `most_open`, that limit itself is refused."""
     is_inside = _is_number(type(value)) and math.isfinite(value) and least <= value <= most
     if not is_inside or (least_open and value == least) or (most_open and value == most):
         ends = [f"above {least:g}" if least_open else f"of at least {least:g}"] * math.isfinite(least)
@@ -64,7 +64,7 @@ def check_type(name: str, value: Any, kind: Any, wanted: str) -> None:
 
 
 def check_fields(settings: Any) -> None:
-    """Of a dataclass whose numbers are never negative."""
+    """Check each bool, int and float field of a dataclass. Numbers must not be negative."""
     for field in fields(settings):
         value = getattr(settings, field.name)
         if field.type is bool:
@@ -81,7 +81,7 @@ def as_year(date: datetime.date) -> float:
 
 
 def checked_time(name: str, value: Any) -> float:
-    """In years, from a date of Python, NumPy or pandas, a fractional year, or an age."""
+    """A time in years, from a date of Python, NumPy or pandas, a fractional year, or an age."""
     day = value.astype("datetime64[D]").item() if isinstance(value, np.datetime64) else value
     if isinstance(day, datetime.date) and day.year in YEARS:  # the year of pandas' NaT is NaN
         return as_year(day)
@@ -117,7 +117,7 @@ def checked_array(
     gaps: bool = False,
     infinite: bool = False,
 ) -> Floats:
-    """None stands for any size. With `gaps`, NaN or None is an unknown value; `infinite` allows inf and -inf."""
+    """None in `shape` allows any size. `gaps` allows NaN or None for an unknown value; `infinite` allows infinities."""
     array = _as_array(name, values)
     kinds = set(map(type, array.flat)) - {type(None)} if array.dtype == object else {array.dtype.type}
     if others := sorted(kind.__name__ for kind in kinds if not _is_number(kind)):
@@ -148,7 +148,7 @@ def checked_lapses(lapses: ArrayLike, count: int, gaps: bool = True) -> Floats:
 
 
 def checked_ages(ages: ArrayLike | None, count: int) -> Floats:
-    """NaN where unknown. As in a table, an age of 0 is unknown."""
+    """The ages in years, with NaN where unknown. As in a table, an age of 0 is unknown."""
     years = np.zeros(count) if ages is None else checked_array("ages", ages, count, dtype=float, gaps=True)
     if len(wrong := years[(years < 0) | (years > MAX_AGE)]):
         raise DataError(f"ages: {wrong[0]:g} is not between 0 and {MAX_AGE}; an unknown age is NaN")

@@ -17,7 +17,7 @@ from numba.core.runtime import rtsys
 
 
 class _TemporaryFolder(caching.InTreeCacheLocator):
-    """The last resort, where neither the install nor the home can be written."""
+    """Numba's cache in the temporary directory, for when neither the package nor the home folder can be written."""
 
     def get_cache_path(self) -> str:
         folder = Path(tempfile.gettempdir(), f"speaker-age-{os.getuid()}")
@@ -36,7 +36,7 @@ class _Results(caching.CompileResultCacheImpl):
 
 
 class _Files:
-    """A file for each signature and processor, with a checksum.
+    """Compiled code in one file for each signature and processor, with a checksum.
 
     Numba's own files are numbered in a shared index, so two nodes that compile at once can swap their code.
     """
@@ -73,7 +73,7 @@ class _Cache(caching.FunctionCache):
         self._cache_file: Any = _Files(stem, self._impl.locator.get_source_stamp())
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        """Numba's own first imports all that its compiler might need: a third of a short stage's time."""
+        """Numba's own method first imports all that its compiler might need: a third of a short stage's time."""
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, target_context)

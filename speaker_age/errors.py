@@ -14,16 +14,16 @@ class DataError(ValueError):
     """Bad input. The message names the file, the place and the cause; a stage prints it and exits with 1."""
 
     def bare(self, place: object = None) -> "DataError":
-        """A copy to keep, without the traceback that holds the audio, and with any `place` in front.
+        """Copy the error without its traceback, which would keep the audio in memory, and with any `place` in front.
 
-        A lack of speech stays a NoSpeech.
+        A NoSpeech stays a NoSpeech. Any other subclass becomes a plain DataError.
         """
         kind = NoSpeech if isinstance(self, NoSpeech) else DataError
         return kind(str(self) if place is None else f"{place}: {self}")
 
 
 class FileError(DataError):
-    """A file cannot be read or written, whatever the work that met it."""
+    """A file cannot be read or written. The message already names the file, so `blame` leaves it alone."""
 
 
 class NoSpeech(DataError):
@@ -31,7 +31,10 @@ class NoSpeech(DataError):
 
 
 class Examples(str):
-    """The words for a few of these `items`. A recipe's file of warnings lists them all."""
+    """Text that names the first few of `items`.
+
+    It keeps them all, so that a recipe's file of warnings can list them.
+    """
 
     items: Collection[object]
 

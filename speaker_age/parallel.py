@@ -23,7 +23,7 @@ class JobUnderway:
     done: int = 0
 
 
-jobs_underway: list[JobUnderway] = []  # of map_pieces, oldest first, so that a stage can say how far it has come
+jobs_underway: list[JobUnderway] = []  # the running calls of map_pieces, oldest first, for a stage's progress
 
 
 def thread_count() -> int:
@@ -54,7 +54,10 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
 
 
 def map_pieces(function: Callable[[Item], Result], pieces: Sequence[Item]) -> Iterator[Result]:
-    """For the pieces of one job. A lone piece starts no pool, and so may use the threads itself."""
+    """Like `thread_map`, with the progress in `jobs_underway`.
+
+    A single piece starts no pool, so it may start its own.
+    """
     return _counted(thread_map(function, pieces), len(pieces)) if len(pieces) > 1 else map(function, pieces)
 
 
@@ -73,5 +76,5 @@ def slices(count: int, size: int) -> list[slice]:
 
 
 def for_slices(function: Callable[[slice], None], count: int, size: int) -> None:
-    """Call `function` on each slice of `size` of range(count), for the part of an array that it fills."""
+    """Split range(count) into slices of `size`, and call `function` on each in threads, as to fill an array."""
     deque(map_pieces(function, slices(count, size)), maxlen=0)
