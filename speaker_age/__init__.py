@@ -1,3 +1,3 @@
 """Measure and compensate for vocal ageing in speaker verification."""
 
-__version__ = "0.5.0"
+__version__ = "0.5.1"

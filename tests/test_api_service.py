@@ -74,6 +74,14 @@ def test_a_saved_back_end_scores_alike_in_python_and_in_the_stage(world, tmp_pat
         api.score_embeddings(loaded, np.full((1, 96), 50), np.ones((1, 96)))
 
 
+def test_the_stages_back_end_refuses_vectors_of_another_length(world, tmp_path):
+    world.run("train-backend", "--method", "cosine", world.folder / "vectors", world.folder / "data", tmp_path / "b")
+    backend, vectors = api.load(tmp_path / "b"), np.array([world.vectors["p01-00"]])
+    assert api.score_embeddings(backend, vectors, vectors) == pytest.approx([1], abs=1e-4)
+    with pytest.raises(api.DataError, match="another model"):
+        api.score_embeddings(backend, 100 * vectors, 100 * vectors)
+
+
 def test_a_back_end_of_other_dimensions_is_refused_by_the_stage(world, tmp_path):
     api.save(api.train_backend(np.eye(4), list("aabb"), method="cosine"), tmp_path / "backend")
     files = [world.folder / "vectors"] * 2 + [world.listed("pairs", ["p00-00 p01-01"]), tmp_path / "scores"]

@@ -13,6 +13,7 @@ from speaker_age.decision.cross_validation import Split, TrialSplits, cross_vali
 from speaker_age.decision.trial_calibration import CalibrationSettings
 from speaker_age.protocol.folds import group_rows
 from speaker_age.protocol.scores import DecisionRule, Scores
+from speaker_age.protocol.side_information import terms_in_words
 from speaker_age.protocol.trials import TrialFacts
 
 
@@ -118,9 +119,9 @@ def _on_one_scale(scores: Floats, ratios: Floats, folds: Sequence[_Fold]) -> Flo
 
 def _describe(settings: CalibrationSettings, nested: bool, with_terms: int, folds: int) -> DecisionRule:
     used = ("score", *settings.terms)
-    trained = "the back end and the calibration are" if nested else "the calibration is"
+    trained = "the scoring rule and the calibration are" if nested else "the calibration is"
     words = f"whether the likelihood ratio reaches 1. For each trial, {trained} trained without its two people"
-    words += f". The calibration sees {', '.join(used) if settings.terms else 'only the score'}"
+    words += f". The calibration is given {terms_in_words(used)}"
     rule = DecisionRule("nested-calibration" if nested else "calibration", words, used)
     chooses = settings.select_terms and settings.terms
     return replace(rule, folds_with_terms=with_terms, choosing_folds=folds) if chooses else rule

@@ -11,7 +11,7 @@ from speaker_age.decision.linear import fit_rule, squared_hinge
 from speaker_age.protocol.covariate_terms import CovariateTerms
 from speaker_age.protocol.flaws import label_leak
 from speaker_age.protocol.scores import DecisionRule, Scores
-from speaker_age.protocol.side_information import TERMS, covariate_values, draw_terms, known_terms
+from speaker_age.protocol.side_information import TERMS, covariate_values, draw_terms, known_terms, terms_in_words
 from speaker_age.protocol.trials import TrialFacts
 
 
@@ -53,6 +53,6 @@ def stack(
     decided = cross_validate(scores, facts, lambda pool: rule, TrialSplits(facts, is_target, seed=seed, as_paper=True))
     used = (*features, *measures)
     described = DecisionRule(
-        "svm", f"a linear classifier (SVM) that is trained on other people, and sees: {', '.join(used)}", used
+        "svm", f"a linear classifier (SVM) that is trained on other people, and is given {terms_in_words(used)}", used
     )
     return margins_as_scores(decided, described, drawn[0], calibrated=False)

@@ -17,7 +17,7 @@ from speaker_age.protocol.trials import TrialFacts
 
 BRANCHES = 16
 RULES = {
-    "year-1": "a threshold that is set on the first year after enrolment, without the person who is being tested",
+    "year-1": "a threshold that is set on other people's trials from their first year after enrolment",
     "all-lapses": "a threshold that is set on trials from all the years, without the people in the trial being tested",
 }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 
@@ -17,15 +18,26 @@ QUALITY = "quality"
 UNKNOWN = "(unknown)"
 
 
+class Sides(StrEnum):
+    """How many of a trial's sides are poor in a measure, or whether both sides have the same category."""
+
+    NEITHER = "on neither side"
+    ONE = "on one side"
+    BOTH = "on both sides"
+    SAME = "the same on both sides"
+    DIFFERENT = "different on each side"
+
+
 @dataclass(frozen=True, order=True)
 class Pairing:
     """What both sides of a trial are like in one covariate, as in `snr under 15 on one side`."""
 
     covariate: str
-    sides: str
+    sides: Sides
+    poor: str = ""  # the values of a measure that count as poor, such as `under 15`
 
     def __str__(self) -> str:
-        return f"{self.covariate} {self.sides}"
+        return " ".join(filter(None, [self.covariate, self.poor, self.sides]))
 
 
 Group = str | Band | Pairing
@@ -79,9 +91,7 @@ def lapse_conditions(facts: TrialFacts, is_target: Bools, edges: Sequence[float]
 
 
 def covariate_conditions(name: str, values: Covariate) -> Iterator[tuple[Condition, Bools]]:
-    """Split the trials by a covariate: by category, by number or band of numbers, and the trials where it
-    is unknown.
-    """
+    """Split the trials by a covariate's category, number or band of numbers. Unknown values form a group too."""
     groups = _categories(name, values) if values.numbers is None else _number_groups(values.numbers)
     for group, chosen in (*groups, (UNKNOWN, ~values.is_known)):
         if chosen.any():

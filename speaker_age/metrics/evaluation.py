@@ -23,7 +23,7 @@ from speaker_age.metrics.quality_differences import Account, Difference, quality
 from speaker_age.metrics.screening import Outliers, impossible_times
 from speaker_age.parallel import slices, thread_map
 from speaker_age.protocol.bands import AGE_EDGES
-from speaker_age.protocol.flaws import Flaw, condition_leaks
+from speaker_age.protocol.flaws import Flaw, condition_leaks, length_leak
 from speaker_age.protocol.scores import Scores
 from speaker_age.protocol.span import AutoBands, LapseBands
 from speaker_age.protocol.trials import TrialFacts, Trials
@@ -155,7 +155,7 @@ class Evaluator:
                 self._by_covariate.update(quality_conditions(found, facts.covariates[found.name]))
             self.misdated, self.odd_times = impossible_times(facts, self._is_target & ~facts.same_session)
             self.lapse_edges = facts.lapse_edges(settings.lapse_bands, self._is_target & ~self.misdated)
-            self._flaws = condition_leaks(trials, facts, settings.equipment)
+            self._flaws = length_leak(trials, facts) + condition_leaks(trials, facts, settings.equipment)
             changed = changed_with_years(facts, self._is_target & ~self.misdated, settings.equipment)
         self.equipment = Account.of(settings.equipment, settings.differences, changed)
 

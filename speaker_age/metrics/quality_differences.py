@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
-from speaker_age.metrics.conditions import QUALITY, Condition, Pairing, roundest
+from speaker_age.metrics.conditions import QUALITY, Condition, Pairing, Sides, roundest
 from speaker_age.metrics.figures import rounded
 from speaker_age.metrics.slopes import SAME_TIME, Lines
 from speaker_age.protocol.covariates import Covariate, TrialCovariate
@@ -136,11 +136,11 @@ def quality_conditions(found: Difference, sides: TrialCovariate) -> Iterator[tup
     is_known = sides.enrolment.is_known & sides.test.is_known
     if isinstance(found.group, Cut) and both.numbers is not None:
         poorer = found.group.is_poorer(both.numbers).reshape(2, -1).sum(axis=0)
-        words = ("neither side", "one side", "both sides")
-        groups = {f"{found.group} on {where}": poorer == count for count, where in enumerate(words)}
+        counts = enumerate((Sides.NEITHER, Sides.ONE, Sides.BOTH))
+        groups = {Pairing(found.name, where, str(found.group)): poorer == count for count, where in counts}
     else:
         is_same = np.equal(*np.split(both.index, 2))
-        groups = {"the same on both sides": is_same, "different on each side": ~is_same}
-    for label, chosen in groups.items():
+        groups = {Pairing(found.name, Sides.SAME): is_same, Pairing(found.name, Sides.DIFFERENT): ~is_same}
+    for pairing, chosen in groups.items():
         if (chosen := chosen & is_known).any():
-            yield Condition(QUALITY, Pairing(found.name, label)), chosen
+            yield Condition(QUALITY, pairing), chosen

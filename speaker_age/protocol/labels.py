@@ -86,7 +86,8 @@ def group_keys(table: Mapping[str, str]) -> dict[str, list[str]]:
 def tally(data: DataDir) -> str:
     speakers = set(data.utt2spk.values())
     genders = Counter(data.spk2gender.get(speaker) for speaker in speakers)
-    ages = f"ages {min(data.utt2age.values()):g} to {max(data.utt2age.values()):g}, " if data.utt2age else ""
+    known = [round(age, 1) for age in data.utt2age.values()]
+    ages = f"ages {min(known):g} to {max(known):g}, " if known else ""
     return (
         f"{len(data.utt2spk)} utterances of {len(speakers)} speakers ({genders['m']} male, {genders['f']} female, "
         f"{genders[None]} unknown); {ages}{len(data.utt2spk) - len(data.utt2age)} of unknown age"

@@ -27,9 +27,10 @@ class DecisionRule:
     def __str__(self) -> str:
         if not self.choosing_folds:
             return self.words
+        helped = f"{self.folds_with_terms} of its {self.choosing_folds}" if self.folds_with_terms else "none of its"
         return (
-            f"{self.words}. It was trained {self.choosing_folds} times, each time without some of the people. Using "
-            f"more than the score helped in {self.folds_with_terms} of those, and the others use the score alone"
+            f"{self.words}. It uses more than the score only where that helps on held-out people, which was so in "
+            f"{helped} trainings"
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from speaker_age.arrays import Bools, Floats, Ints
+from speaker_age.listing import in_a_row
 from speaker_age.protocol.covariate_terms import CovariateTerms, refuse_unknown
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.trials import TrialFacts, Trials
@@ -13,8 +14,22 @@ from speaker_age.protocol.trials import TrialFacts, Trials
 SOURCES = {"lapse": "utt2date or utt2age", "age": "utt2age", "duration": "utt2dur"}
 TERMS = tuple(SOURCES)  # those that impostors take from the targets; any other name is a covariate
 MOST_DRAWN_TRIALS = 200_000  # a list this long averages over the lapses without repeated draws
+TERM_WORDS = {
+    "score": "the score",
+    "lapse": "the years between the recordings",
+    "lapse-squared": "the square of those years",
+    "score-lapse": "the score multiplied by those years",
+    "age": "the age at enrolment",
+    "duration": "the length of speech in the test",
+    "wnorm": "the quality measure Wnorm",
+}
 
 Terms = Mapping[str, Floats]  # name -> [N]
+
+
+def terms_in_words(names: Sequence[str]) -> str:
+    """What a calibration or a classifier is given, as a sentence lists it."""
+    return "only " * (len(names) == 1) + in_a_row(TERM_WORDS.get(name, f"the recordings' {name}") for name in names)
 
 
 def covariate_values(covariates: Sequence[CovariateTerms], trials: Trials, facts: TrialFacts) -> dict[str, Floats]:

@@ -18,6 +18,7 @@ LEAST_IMPOSTORS = 10  # for each target trial, even if some of them match less w
 TARGET_SHARE = 0.1  # the share of the trials that are targets, when the trials are sampled
 BANDS_OF_A_PERSON = 3  # how many bands of lapse a typical person's pairs fall in
 MOST_PER_BAND = 100  # one person's pairs in a band, so that nobody outweighs the rest
+LACKING = "they have fewer than two recordings with a date or an age"
 
 
 class Note(NamedTuple):
@@ -69,8 +70,8 @@ def plan_study(data: DataDir, most_trials: int, seed: int, equipment: Sequence[s
     notes += _describe(data, trials, facts, utterances)
     if equipment:
         alike = (
-            "So that equipment does not give impostors away, their recordings were chosen to resemble the right "
-            f"person's in these respects, as far as the collection allows: {', '.join(equipment)}."
+            "So that the equipment does not give impostors away, each impostor's recording was chosen to resemble the "
+            "right person's in quality and equipment, as far as the collection allows."
         )
         notes.append(Note(alike))
     return Study(data, trials, facts, notes)
@@ -118,11 +119,10 @@ def _describe(data: DataDir, trials: Trials, facts: TrialFacts, utterances: dict
     used = {data.utt2spk[name] for name in [*trials.models, *trials.tests]}
     if single := [speaker for speaker, count in timed.items() if count < 2 and speaker in used]:
         lacking = f"Of the {len(table.speakers)} people, {len(single)} serve only as impostors"
-        notes.append(Note(f"{lacking}, because they lack two dated recordings.", single))
+        notes.append(Note(f"{lacking}, because {LACKING}.", single))
     if unused := [speaker for speaker in utterances if speaker not in used]:
         who = f"Another {len(unused)}" if single else f"{len(unused)} of the people"
-        cause = "they lack two dated recordings, and were not chosen as anybody's impostor"
-        notes.append(Note(f"{who} are in no trial: {cause}.", unused))
+        notes.append(Note(f"{who} are in no trial: {LACKING}, and they were not chosen as impostors.", unused))
     if timeless := [name for who, count in timed.items() if count > 1 for name in utterances[who] if name in untimed]:
         undated = f"{len(timeless)} of the recordings are in no same-person trial, because they lack a date or an age."
         notes.append(Note(undated, timeless))

@@ -27,7 +27,7 @@ from speaker_age.report.results import Plan, Results
 def pairs_to_compare(
     trial_lists: Mapping[str, Hashable], baseline: str | None, asked: Iterable[tuple[str, str]]
 ) -> list[tuple[str, str]]:
-    """Every system on the baseline's trial list with the baseline, and then the pairs that were asked for."""
+    """The pairs to compare: each system on the baseline's trials with the baseline, then those asked for."""
     pairs = []
     if baseline is not None:
         pairs = [
@@ -44,7 +44,7 @@ def assemble(
     unaudited: tuple[Scores, Evaluator] | None = None,
     voices: Voices | None = None,
 ) -> Report:
-    """`systems` are taken one at a time, so that memory doesn't grow with their number.
+    """Evaluate the `systems`, one at a time, so that memory does not grow with their number.
 
     `unaudited` is the baseline on trials that still hold what the audit left out. `voices` are set against the scores
     of the detailed system, or else the baseline, or else the first that has a drift.
@@ -118,7 +118,7 @@ def _main_figures(scores: Scores, evaluator: Evaluator) -> MainFigures:
 
 
 def _within_the_others(scores: Scores, is_odd: Bools) -> Scores:
-    """An error code still decides its trial, so no system gains by failing on hard trials. Its size decides nothing."""
+    """Clip error codes to the range of the real scores. Dropping them would reward failing on hard trials."""
     if not is_odd.any():
         return scores
 
@@ -129,7 +129,7 @@ def _within_the_others(scores: Scores, is_odd: Bools) -> Scores:
 
 
 def _claims(results: Results, evaluations: Mapping[str, Evaluation], evaluators: Mapping[str, Evaluator]) -> Claims:
-    """Systems that share an evaluator share their trials.
+    """What the report may claim. Systems that share an evaluator share their trials.
 
     A system on other trials than the baseline's is judged by its first pair in `plan.pairs`, and not by a later one
     with its control.
@@ -150,7 +150,7 @@ def _claims(results: Results, evaluations: Mapping[str, Evaluation], evaluators:
 
 
 class _Speakers:
-    """Each speaker's errors in every system, and the panels of those whom the first plotted system picks."""
+    """Each speaker's errors in every system, and the panels to plot. The first plotted system picks the speakers."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._drawn, self.enlarged = plan, list[str](), plan.enlarged

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from textwrap import fill
 
 from speaker_age.errors import examples
+from speaker_age.listing import in_a_row
 from speaker_age.protocol.trials import GENDERS
 from speaker_age.report.table import Column, Table, printable
 from speaker_age.report.talker_text import WHY
-from speaker_age.report.words import counted, in_a_row
+from speaker_age.report.words import counted
 from speaker_age.systems.audit.findings import Action, Audit, Excerpt, Finding, Kind, Unchecked
 
 MOST_SHOWN = 20  # findings of each kind, on a screen or a page
@@ -75,7 +76,7 @@ UNCHECKED = {
 
 
 def evidence(found: Finding) -> str:
-    """It names people, but no recording and no file, so that an anonymised report can show it."""
+    """A finding's evidence. It names people but no recording or file, so that an anonymised report can show it."""
     own = f"{counted(len(found.own_recordings), 'other recording')} of {found.speaker}"
     other = f"{counted(len(found.other_recordings), 'recording')} of {found.other_speaker}"
     match found.kind:
@@ -151,7 +152,7 @@ def names_were_checked(audit: Audit) -> bool:
 
 
 def _open_findings(audit: Audit) -> list[Finding]:
-    """Those on which the user has not yet ruled."""
+    """The findings on which the user has not yet ruled."""
     return [found for found in audit.findings if found.kind in BRIEFLY and not found.overruled]
 
 
@@ -160,7 +161,7 @@ def needs_listening(audit: Audit) -> bool:
 
 
 def brief(audit: Audit) -> list[str]:
-    """For a first screen."""
+    """The audit's sentences for the report's first screen."""
     counts = Counter[Kind]()
     for found in _open_findings(audit):
         counts[found.kind] += _size(found)
@@ -175,7 +176,7 @@ def brief(audit: Audit) -> list[str]:
 
 
 def sheet(audit: Audit) -> Table:
-    """audit.csv. Recordings' ids hold no spaces, so spaces part them."""
+    """The table audit.csv. A cell lists recordings with spaces between them, since their ids hold no spaces."""
     titles = "problem action speaker recordings other_speaker own_score other_score evidence listen compare_with advice"
     rows = [
         [
@@ -190,7 +191,7 @@ def sheet(audit: Audit) -> Table:
 
 
 def tables(audit: Audit) -> list[tuple[str, Table, str]]:
-    """For a page: each kind's title, its first findings, and the advice."""
+    """For each kind of finding: a title, a table of the first findings, and the advice."""
     columns = list(map(Column, ("person", "recordings", "evidence", "what was done")))
     return [
         (
@@ -223,7 +224,7 @@ def _by_kind(audit: Audit) -> Iterable[tuple[Kind, Sequence[Finding], str]]:
 
 
 def _named(found: Finding) -> str:
-    """In an anonymised report, the ids are blank."""
+    """A finding's recordings by their ids, or only their number in an anonymised report, where the ids are blank."""
     return examples(found.recordings, 3) if all(found.recordings) else counted(len(found.recordings), "recording")
 
 

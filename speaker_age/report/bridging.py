@@ -21,7 +21,7 @@ class Source(StrEnum):
 
 @dataclass(frozen=True)
 class GainSource:
-    """On the target trials whose speaker has archived sessions both between and outside the trial's two dates."""
+    """Where the gain comes from, on the targets whose speaker has sessions between and outside the trial's dates."""
 
     source: Source
     targets: int
@@ -41,7 +41,7 @@ VERDICTS = {
 
 
 def find_source(scores: Scores, evaluator: Evaluator, far: float | None) -> GainSource:
-    """From `scores.bridging_control`. A source is named only where its 95% interval supports it."""
+    """Read the source of the gain from `scores.bridging_control`. It is named only if its 95% interval supports it."""
     facts = evaluator.facts
     assert facts and scores.bridging_control is not None
     kept = ~np.isnan(scores.bridging_control[0]) & ~evaluator.misdated

@@ -68,7 +68,7 @@ NOTICES = {
 
 
 def measure_text(measure: str, values: Sequence[float]) -> str:
-    """One value, or a range."""
+    """A measure of quality with its unit, as one value or as a range."""
     _, unit, decimals = MEASURE_WORDS[measure]
     return " to ".join(dict.fromkeys(f"{value:.{decimals}f}" for value in values)) + f" {unit}"
 
@@ -151,7 +151,7 @@ def _no_ageing(longest: float | None) -> str:
 
 
 def ways_forward(reasons: Sequence[Reason], command: str, needs_dates: bool) -> list[str]:
-    """What the examiner can do. `command` is that of egs/casework for this case, and stands last, on its own line.
+    """What the examiner can do. `command` runs egs/casework on this case, and comes last, on a line of its own.
 
     `needs_dates`: the case has a lapse, for which egs/casework would refuse a population without dates.
     """
@@ -237,13 +237,13 @@ def caution_text(caution: Caution) -> str:
 
 
 def _place(recording: CaseRecording, seconds: float) -> str:
-    """With the time as a player shows it."""
+    """A place in a recording, with the time written as an audio player shows it."""
     minutes, tenths = divmod(round(10 * seconds), 600)
     return f"{recording.name} ({recording.side}, at {minutes}:{tenths / 10:04.1f})"
 
 
 def turns_text(stretches: Sequence[Sequence[float]], most: int = 200) -> str:
-    """In seconds, as a case's spans are given, and rounded outwards."""
+    """A talker's turns in seconds, rounded outwards, so that the user can copy them into a case's table."""
     return examples([f"{math.floor(10 * a) / 10:g} to {math.ceil(10 * b) / 10:g} s" for a, b in stretches], most)
 
 

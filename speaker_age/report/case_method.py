@@ -44,12 +44,14 @@ def method(system: System, evidence: Evidence) -> str:
         )
     sentences.append(
         f"Logistic regression turned the score{' and the years' * evidence.allows_for_lapse} into a likelihood ratio. "
-        f"It was fitted on pairs of the population's recordings{' that are like this case' * bool(population)}."
+        "This step is called calibration, and was fitted on pairs of the population's recordings."
     )
     if population:
         sentences.append(
-            "To validate the system, such pairs were weighed by versions of the system that were trained without "
-            "either of their speakers. The ratio is never given as stronger than those pairs can support."
+            "The pairs were chosen to match this case in the speaker's gender, the amount of speech, the sample rate "
+            "and, where the population allows it, the recordings' quality. To validate the system, each pair was "
+            "weighed by a version of the system that was trained without either of its speakers. The ratio is never "
+            "given as stronger than that test can support."
         )
     return " ".join(sentences)
 

@@ -33,7 +33,7 @@ class Axes:
 
 
 def ticks(least: float, most: float, count: int = 7) -> list[float]:
-    """At most so many steps of 1, 2 or 5 times a power of ten."""
+    """The ticks of an axis, in steps of 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10((most - least) / count))
     step = next(power * size for size in (1, 2, 5, 10) if power * size * count >= most - least)
     return [round(step * index, 9) for index in range(math.ceil(least / step), math.floor(most / step + 1e-9) + 1)]

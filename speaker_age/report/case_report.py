@@ -36,7 +36,7 @@ WEAK_TALKER_CHECK = "A system without a neural model finds only about half of se
 
 @dataclass(frozen=True)
 class Comparison:
-    """The help of compare-voices describes the fields."""
+    """A weighed case. The help of compare-voices describes the fields."""
 
     log10_likelihood_ratio: float  # above 0 supports the same speaker
     interval: list[float] | None
@@ -83,12 +83,12 @@ class Refused(DataError):
         super().__init__("\n".join(f"{title}\n" + indent("\n".join(lines), "  ") for title, lines in parts.items()))
 
     def __reduce__(self) -> tuple[type, tuple[list[Reason], Refusal]]:
-        """So that a refusal can come back from another process."""
+        """Make the refusal picklable, so that it can come back from another process."""
         return Refused, (self.findings, self.refusal)
 
 
 def compare(system: System, case: Case) -> Comparison:
-    """Raises Refused if the system's calibration supports no ratio for the case."""
+    """Weigh the case. Raises Refused if the system's calibration supports no ratio for it."""
     examination = {name: getattr(case.examination, name) for name in ("reference", "examiner", "date")}
     try:
         evidence = weigh_case(system, case)
@@ -137,7 +137,7 @@ def _needs_dates(case: Case) -> bool:
 
 
 def _recipe_command(system: System, case: Case) -> str:
-    """With the system's model, and with what the examiner stated, except a reason for overruling."""
+    """The command that builds a system for this case. It repeats the model and the options, except --overrule."""
     words = ["egs/casework/run.sh", "--population", "POPULATION.csv", *case.recipe_options]
     for name, value in vars(case.examination).items():
         if value and name != "overrule":
@@ -199,7 +199,7 @@ def propositions(gender: str | None, has_genders: bool) -> dict[str, str]:
 
 
 def ratio_text(log10_ratio: float) -> str:
-    """To two figures, and never rounded away from 1."""
+    """A likelihood ratio to two significant figures. It is rounded towards 1, so that it is never overstated."""
     size = 10 ** abs(log10_ratio) * (1 + 1e-9)
     unit = 10.0 ** (math.floor(math.log10(size)) - 1)
     rounded = math.floor(size / unit) * unit
@@ -222,7 +222,8 @@ def statement(log10_ratio: float, at_bound: str | None, interval: Sequence[float
         text += " Its interval includes 1, so the calibration does not establish which proposition they support."
     elif interval and at_bound and (weakest := ratio_text(min(interval, key=abs))) != ratio:
         text += (
-            f" The system states no ratio beyond {ratio}, however clear the score is. If it had been calibrated on "
-            f"another sample of people, it might have given only {weakest}."
+            f" The score alone would give a stronger ratio, but {ratio} is the limit of what this system's tests "
+            "support. The ratio also depends on the sample of people that the system learnt from. With another "
+            f"sample, the ratio might have been only {weakest}."
         )
     return text

@@ -15,6 +15,7 @@ class Doubt(StrEnum):
     FLAWED = "flawed"
     EQUIPMENT_UNKNOWN = "equipment unknown"
     NO_AGEING = "no ageing established"
+    NO_BASELINE = "no baseline"
     NO_GAIN = "no gain"
     CONTROL_UNBEATEN = "control not beaten"
 
@@ -44,7 +45,7 @@ def judge(
     ageing: bool | None,
     compare: Callable[[str, str], AtEqualFar],
 ) -> Claims:
-    """`ageing`: whether scores fall with the years between like recordings. None where the equipment is unknown."""
+    """Decide the claims. `ageing` says whether scores fall with unchanged equipment, or is None if that is unknown."""
     families: dict[str, dict[Pair, AtEqualFar]] = {}  # what tries to beat one system; each has its own trials
     for pair in (pair for pair in pairs if all(name in sound for name in pair)):
         families.setdefault(pair[1], {})[pair] = compare(*pair)
@@ -61,6 +62,7 @@ def judge(
         doubts = {
             Doubt.EQUIPMENT_UNKNOWN: ageing is None,
             Doubt.NO_AGEING: not ageing,
+            Doubt.NO_BASELINE: first is None,
             Doubt.NO_GAIN: first is not None and first.effect is not Effect.GAIN,
             Doubt.CONTROL_UNBEATEN: found.effect is not Effect.GAIN,
         }

@@ -21,9 +21,9 @@ FEWEST_DIGITS = 6
 
 
 def new_codes(speakers: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
-    """For the speakers without a `known` code. Seeded codes could be undone from a list of the names, so none is.
+    """Random codes for the speakers who have none. There is no seed, or a list of the names would reveal the codes.
 
-    They are drawn from a large range: a code then doesn't show who was added last, and a key from another report
+    The codes are drawn from a large range. A code then does not show who was added last, and the key of another report
     finds nobody, where numbers from 1 would find the wrong person.
     """
     names, taken = sorted(set(speakers) - set(known)), set(known.values())
@@ -34,7 +34,7 @@ def new_codes(speakers: Iterable[str], known: Mapping[str, str]) -> dict[str, st
 
 
 def without_categories(data: DataDir) -> DataDir:
-    """A column of words may name interviewers or places. Its values become `group 1` and so on, the commonest first."""
+    """Replace words, which may name interviewers or places, by `group 1` and so on, the commonest first."""
     covariates = dict(data.covariates)
     for name, table in data.covariates.items():
         if Covariate.of(table.values()).numbers is None:
@@ -48,7 +48,7 @@ def without_categories(data: DataDir) -> DataDir:
 
 
 def named_speakers(report: Report) -> set[str]:
-    """Those who need a code."""
+    """The speakers whom the report names, and who therefore need a code."""
     findings = report.results.plan.audit.findings if report.results.plan.audit else ()
     audited = {name for found in findings for name in (found.speaker, found.other_speaker) if name}
     measured = report.results.voice.courses.speakers if report.results.voice else ()
@@ -56,7 +56,7 @@ def named_speakers(report: Report) -> set[str]:
 
 
 def with_codes(report: Report, codes: Mapping[str, str]) -> Report:
-    """Flaws and settings lose the names that they list, and archives their folders."""
+    """The report with codes for names. Flaws and settings lose the names that they list, and archives their folders."""
     plan, voice = report.results.plan, report.results.voice
     results = replace(
         report.results,
@@ -106,7 +106,7 @@ def _drift_with_codes(drift: Drift, codes: Mapping[str, str]) -> Drift:
 
 
 def _courses_with_codes(courses: Courses, codes: Mapping[str, str]) -> Courses:
-    """In the order of the codes, and without the ages, by which a person could be looked up."""
+    """The voice measures in the order of the codes, and without the ages, by which a person could be looked up."""
     coded, place = np.unique([codes[name] for name in courses.speakers], return_inverse=True)
     rows = place[courses.speaker].argsort(kind="stable")
     values = {name: column[rows] for name, column in courses.values.items()}

@@ -35,7 +35,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Decided:
-    """[N] each. A trial is accepted where its value reaches its threshold."""
+    """A system's decisions, in arrays [N]. A trial is accepted where its value reaches its threshold."""
 
     quantity: str  # "score", or "margin" where the rule is no threshold on the score
     values: Floats
@@ -63,7 +63,7 @@ class AgePool:
 
 
 class SpeakerErrors(NamedTuple):
-    """Rates are in percent, and NaN without trials."""
+    """One speaker's errors. Rates are in percent, and are NaN if there are no trials."""
 
     speaker: str
     gender: str
@@ -117,7 +117,7 @@ def error_curve(scores: Floats, is_target: Bools, calibrated: bool) -> Curve:
 
 
 def _thin(ordered: Floats) -> Floats:
-    """Keeps the tails, which a DET plot magnifies."""
+    """A sample of the sorted scores. It is densest in the tails, which a DET plot magnifies."""
     if len(ordered) <= CURVE_POINTS:
         return ordered
     reach = np.log(len(ordered)) + 1
@@ -125,7 +125,7 @@ def _thin(ordered: Floats) -> Floats:
 
 
 def as_plotted(scores: Scores, decision: Decision) -> Decided:
-    """By the speaker's own gender's rule, as in Kelly et al.'s Figure 1."""
+    """The decisions to plot. Each speaker gets the rule of their own gender, as in Kelly et al.'s Figure 1."""
     margins = decision.margins(scores, within_gender=True).mean(axis=0)
     errors = decision.errors(scores, within_gender=True).astype(float)
     if decision.threshold is not None or scores.is_threshold:
@@ -153,9 +153,9 @@ def speaker_errors(decided: Decided, facts: TrialFacts, is_target: Bools) -> Ite
 
 
 def drifting_speakers(values: Floats, facts: TrialFacts, is_target: Bools, drift: Drift | None) -> list[str]:
-    """Those with a target trial at another time than their enrolment, the fastest fall first.
+    """The speakers with a target trial at another time than their enrolment, the fastest fall first.
 
-    Their shrunk rates rank them; without those, their plain slopes.
+    They are ranked by their shrunk rates, or by their plain slopes if there are no such rates.
     """
     aged = np.flatnonzero(is_target & ~facts.same_session & (abs(facts.lapse) >= 0))
     lines = Lines(facts.model_speaker[aged], abs(facts.lapse[aged]), len(facts.speakers))
@@ -168,7 +168,7 @@ def drifting_speakers(values: Floats, facts: TrialFacts, is_target: Bools, drift
 def speaker_panels(
     decided: Decided, facts: TrialFacts, is_target: Bools, is_drawn: Bools, speakers: Iterable[str]
 ) -> dict[str, Panel]:
-    """No impostor stretches the axis of the years: a wrong date shows in impostors' lapses too."""
+    """Each speaker's panel. Only targets set the axis of the years, since a wrong date shows in impostors' lapses."""
     longest = np.nanmax(abs(facts.lapse[is_target & is_drawn]), initial=0)
 
     def panel(speaker: str) -> Panel:

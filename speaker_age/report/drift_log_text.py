@@ -3,10 +3,11 @@
 import math
 
 from speaker_age.errors import examples
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS
 from speaker_age.metrics.logs.findings import MOST_VERSIONS, Jumps, LogFindings, Step
 from speaker_age.report.table import MOST_DIGITS
-from speaker_age.report.words import in_a_row, with_interval
+from speaker_age.report.words import with_interval
 
 NOTABLE_SHARING = 0.002  # of the visits; fewer are calls around midnight, and move no rate
 
@@ -21,7 +22,7 @@ def sentences(found: LogFindings) -> list[str]:
 
 
 def brief(found: LogFindings) -> list[str]:
-    """For a first screen: what would have distorted the drift."""
+    """The sentences for the report's first screen, on what would have distorted the drift."""
     allowed_for = {
         "retries": found.retries,
         "upgrades that moved all scores": found.steps,

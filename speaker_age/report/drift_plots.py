@@ -16,7 +16,7 @@ RECORDED, LIKE, SAME_SESSION, EQUIPMENT = "C0", "C1", "C2", "C7"  # of the repor
 
 
 def drift_panels(drift: Drift) -> list[Callable[[Axes, Drift], None]]:
-    """Those that there is data for."""
+    """The panels of the drift plot that there is data for."""
     has_parts = drift.equipment and drift.score_per_decade_unadjusted.value is not None
     panels = {
         _mean_scores: True,
@@ -28,7 +28,7 @@ def drift_panels(drift: Drift) -> list[Callable[[Axes, Drift], None]]:
 
 
 def _bands(axes: Axes, drift: Drift, figures_of: Callable[[BandRejections], tuple[Figure, Figure]]) -> None:
-    """Each band at its mean lapse, as recorded and for like recordings. Those that few speakers reach are hollow."""
+    """Draw each band at its mean lapse, as recorded and with unchanged equipment. A band of few people is hollow."""
     for band in (band for band in drift.by_lapse.values() if band.trials >= FEWEST_TRIALS):
         recorded, like = figures_of(band)
         if band.lapse is None:

@@ -10,7 +10,7 @@ from speaker_age.metrics.drift_summary import (
     Verdict,
 )
 from speaker_age.metrics.figures import Figure, json_text
-from speaker_age.metrics.intervals import FEWEST_TRIALS
+from speaker_age.metrics.intervals import FEWEST_SPEAKERS, FEWEST_TRIALS
 from speaker_age.report.answer import ageing
 from speaker_age.report.drift_log_text import digits_for, sentences
 from speaker_age.report.quality_text import listed
@@ -53,7 +53,7 @@ def _change(drift: Drift, in_deviations: Figure, in_scores: Figure) -> str:
 
 
 def _digits(drift: Drift) -> int:
-    """Scores come in any scale."""
+    """The decimals to show. Without a standard deviation they follow the scores, which come in any scale."""
     if drift.nontarget_deviation:
         return 2
     return digits_for(drift.score_per_decade_unadjusted.value or drift.score_new_session.value or 1)
@@ -217,35 +217,51 @@ def tables(drift: Drift) -> list[Table]:
     return found
 
 
+def _counts(drift: Drift) -> str:
+    line = (
+        f"The drift rests on {counted(drift.trials, 'same-person trial')} between different sessions, and on "
+        f"{counted(drift.nontargets, 'impostor trial')}."
+    )
+    if drift.same_session_trials:
+        line += f" Same-person trials within one session are kept apart from those: {drift.same_session_trials:,}."
+    if drift.without_lapse:
+        line += f" Trials that are left out because a date or an age is missing: {drift.without_lapse:,}."
+    return line
+
+
 def footnotes(drift: Drift) -> list[str]:
     notes = [
-        f"The drift rests on {counted(drift.trials, 'same-person trial')} between different sessions. There are also "
-        f"{drift.same_session_trials:,} within one session, {drift.without_lapse:,} that are left out because a date "
-        f"or an age is missing, and {counted(drift.nontargets, 'impostor trial')}.",
+        _counts(drift),
         "Square brackets hold 95% intervals: the range in which the true value probably lies, given how much the "
-        "people differ. They take the threshold as fixed.",
+        f"people differ. They take the threshold as fixed. A figure from fewer than {FEWEST_SPEAKERS} people has no "
+        "interval, and says little about other people.",
     ]
     if drift.score_per_decade_unadjusted.value is not None:
         notes.append(
-            "A person can show a change only with trials of at least two different spans, such as one of 2 years and "
-            "one of 10."
+            "A person can show a change only with trials of at least two different spans, such as one pair of "
+            "recordings 2 years apart and another 10 years apart. A dash in place of a change means that nobody in "
+            "the row has such trials."
         )
     if drift.curve_unadjusted:
         notes.append(
-            "Each row's rejections are those of the people who have recordings so far apart. The prediction is for "
-            "all the people, from a line through each person's scores."
+            "In the table of false rejections, each row counts only the people who have recordings that far apart. "
+            "The prediction is for all the people, from a line through each person's scores. A dash stands for a rate "
+            f"that would rest on fewer than {FEWEST_TRIALS} trials, or for a time at which nothing is predicted: "
+            f"within one session, or beyond {drift.supported_lapse:.1f} years."
         )
     if rates := drift.speaker_rates:
-        spread = f" People's true changes differ with a standard deviation of {rates.deviation:.{_digits(drift)}f}."
+        spread = f" A person's true change typically lies {rates.deviation:.{_digits(drift)}f} from the average."
         notes.append(
-            "A person's best estimate is pulled towards everyone's average, the more so the fewer trials the person "
-            f"has.{spread * rates.differ}"
+            "A change that is measured from one person's few trials is partly chance. So the best estimate lies "
+            "between that change and everyone's average, and is nearer to the average if the person has few trials."
+            f"{spread * rates.differ}"
         )
     if drift.equipment:
         notes.append(
-            "With unchanged equipment means that each score is corrected to what it would have been, had the earlier "
-            "recording been made like the later ones. The correction uses the recordings' "
-            f"{listed(drift.equipment.adjusted_for)}. To choose other columns, give --adjust-for."
+            '"With unchanged equipment" means that each score is corrected to what it would have been if both '
+            "recordings of the trial had been made with the same equipment, that of the later one. The correction "
+            f"uses the recordings' {listed(drift.equipment.adjusted_for)}. To choose what it uses, give --adjust-for. "
+            "Where many scores lie near the threshold, a small correction can remove many of the rejections."
         )
     return [*notes, *map(str, drift.outliers), *drift.notes, *flaw_warnings(drift.flaws)]
 
@@ -258,7 +274,7 @@ def as_text(drift: Drift, origin: str = "") -> str:
     """The answer comes first, unless the errors are too optimistic to give one."""
     opening = [f"Data: {origin}"] * bool(origin)
     if not drift.flaws:
-        opening += [ageing.headline(drift), " ".join(ageing.sentences(drift))]
+        opening += [ageing.headline(drift), *map(" ".join, ageing.paragraphs(drift))]
         opening += [f"What to do next: {' '.join(ageing.advice(drift))}"]
     blocks = [opening, headlines(drift), *([table.text()] for table in tables(drift)), footnotes(drift)]
     return "\n\n".join("\n".join(filter(None, lines)) for lines in blocks if lines)

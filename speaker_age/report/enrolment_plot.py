@@ -15,7 +15,7 @@ SERIES = {  # label, colour and marker
 
 
 def draw_policies(axes: Axes, plan: Plan) -> None:
-    """Policies that add a template are hollow."""
+    """Draw each policy as a point. The point is hollow if the policy adds a template."""
     costed = [own for own in plan.policies if own.re_enrolments_a_year.value is not None]
     for trigger, action in dict.fromkeys((own.policy.trigger, own.policy.action) for own in costed):
         rows = [own for own in costed if (own.policy.trigger, own.policy.action) == (trigger, action)]

@@ -2,11 +2,12 @@
 
 from functools import partial
 
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.figures import as_json, json_text
 from speaker_age.metrics.intervals import FEWEST_TRIALS
 from speaker_age.report import drift_log_text
 from speaker_age.report.table import Column, Table, Worded
-from speaker_age.report.words import band_years, in_a_row, people, threshold_text, with_interval
+from speaker_age.report.words import band_years, people, threshold_text, with_interval
 from speaker_age.systems.enrolment.due import COMING_YEARS
 from speaker_age.systems.enrolment.policies import SAG_VISITS, Action, Policy, Trigger
 from speaker_age.systems.enrolment.results import Basis, Outcome, Plan
@@ -76,7 +77,7 @@ def policies_table(plan: Plan) -> Table:
         Column("re_enrolments_a_year", "re-enrolments a year for 100 people", 1),
         Column("re_enrolments_in_100_visits", "re-enrolments in 100 visits", 1),
         Column("frr", "false rejections %", 1),
-        Column("ratio", "rejections, if never enrolling again is 1", 2),
+        Column("ratio", "rejections, as a fraction of those with no re-enrolment", 2),
     ]
     rows = [
         [describe(own.policy), Worded(own.basis, BASES[own.basis]), *(getattr(own, each.name) for each in columns[2:])]
@@ -111,7 +112,7 @@ def due_table(plan: Plan) -> Table:
     ]
     rows = [[getattr(own, column.name) for column in columns] for own in plan.due or ()]
     caption = (
-        f"Who should enrol again first. These {len(rows)} people are expected to have "
+        f"Who should enrol again first. The {len(rows)} people on this list are expected to have "
         f"{plan.due_share_of_rejections or 0:.0f}% of all false rejections in the next {COMING_YEARS} years"
     )
     return Table(columns, rows, caption)
@@ -134,8 +135,9 @@ def _basis(plan: Plan) -> list[str]:
     ]
     if not plan.enrolment_effect_known:
         lines.append(
-            "Too few people enrolled again to show whether some score low only because their enrolment was poor. The "
-            "model assumes not, so a new template only undoes the ageing, and the real gains may be larger."
+            "Some people may score low only because their enrolment was poor, but too few people enrolled again to "
+            "show that. So the model assumes that a new template undoes only the ageing, and the real gains may be "
+            "larger."
         )
     if plan.template_thresholds:
         lines.append(
@@ -148,8 +150,8 @@ def _basis(plan: Plan) -> list[str]:
 def notes(plan: Plan) -> list[str]:
     lines = [TERMS, *_basis(plan)]
     lines.append(
-        "People enrol again only when they visit. So a policy such as every year means at the first visit after a year "
-        "has passed, and costs less than one re-enrolment a year."
+        'People enrol again only when they visit. So "every year" means at the first visit after a year has passed, '
+        "which costs less than one re-enrolment a year for each person."
     )
     lines.append("Check the person's identity at each re-enrolment, or an impostor who is rejected becomes the user.")
     if shared := plan.template_thresholds:

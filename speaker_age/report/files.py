@@ -21,7 +21,7 @@ from speaker_age.systems.audit.findings import Audit
 
 
 def report_files(report: Report) -> dict[str, bytes]:
-    """Contents by path, from the work directory."""
+    """The contents of the report's files, by their paths in the work directory."""
     results, plots = report.results, draw_plots(report)
     files = {f"report/{name}.pdf": plot.pdf for name, plot in plots.items()}
     files |= {f"report/{name}.csv": sheet for name, sheet in sheets(report).items()}
@@ -36,7 +36,7 @@ def report_files(report: Report) -> dict[str, bytes]:
 
 
 def drift_files(drift: Drift, origin: str) -> dict[str, bytes]:
-    """Of measure-drift, by name."""
+    """The contents of the files of measure-drift, by name."""
     files = dict(zip(("drift.pdf", "drift.png"), draw_drift(drift, origin), strict=True))
     files |= {f"{name}.csv": sheet for name, sheet in drift_sheets({"": drift}, origin).items()}
     texts = {"drift.json": drift_text.as_json_text(drift, origin), "drift.txt": drift_text.as_text(drift, origin)}
@@ -123,7 +123,7 @@ def _results_as_json(results: Results) -> dict[str, Any]:
 
 
 def _audit_as_json(audit: Audit) -> dict[str, Any]:
-    """Without the recordings' ids and files, which audit-data gives: a report is shared."""
+    """The audit without the recordings' ids and files, since a report is shared. audit-data gives those."""
     shown = ("kind", "action", "overruled", "speaker", "other_speaker")
     return vars(audit) | {
         "findings": [
@@ -134,6 +134,6 @@ def _audit_as_json(audit: Audit) -> dict[str, Any]:
 
 
 def _by_group(result: Summary | Comparison) -> dict[str, Any]:
-    """Under male, female and all."""
+    """The figures under the keys male, female and all."""
     overall = as_json(result)
     return overall.pop("by_gender", {}) | {"all": overall}

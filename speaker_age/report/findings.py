@@ -1,5 +1,6 @@
 """What the results show, with their intervals. A claim is made only where its 95% interval supports it."""
 
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.equal_far import Effect
 from speaker_age.report import (
     audit_effect,
@@ -13,7 +14,7 @@ from speaker_age.report import (
 )
 from speaker_age.report.claims import Compensation, Doubt
 from speaker_age.report.results import Results
-from speaker_age.report.words import PEOPLE, counted, in_a_row, with_interval
+from speaker_age.report.words import PEOPLE, counted, with_interval
 
 RATES = (
     "with {far:g}% of impostors accepted, {baseline} rejects the right person in {frr:.1f}% of trials, while {systems}."
@@ -21,7 +22,7 @@ RATES = (
 EFFECTS = {
     Effect.GAIN: f"What helps: {RATES}",
     Effect.LOSS: f"What hurts: {RATES}",
-    Effect.SAME: "What changes nothing here: {systems} made the same errors as {baseline}.",
+    Effect.SAME: "No difference at all: {systems} made exactly the same errors as {baseline}.",
     Effect.NOT_ESTABLISHED: "No clear difference from {baseline}, with {far:g}% of impostors accepted: {systems}.",
 }
 DOUBTS = {
@@ -29,13 +30,14 @@ DOUBTS = {
     Doubt.FLAWED: "its errors, or those of its control {control}, are too optimistic to be compared",
     Doubt.EQUIPMENT_UNKNOWN: "nothing is known about the equipment, so ageing cannot be told from it",
     Doubt.NO_AGEING: "this data shows no clear ageing once the equipment is allowed for",
+    Doubt.NO_BASELINE: "it was not compared with a baseline on the same trials, so it is not shown to reduce errors",
     Doubt.NO_GAIN: "it does not clearly reduce the errors",
     Doubt.CONTROL_UNBEATEN: "it does not clearly beat its control {control}, which learns only changes of equipment",
 }
 
 
 def findings(results: Results) -> list[str]:
-    """Those of every section. Systems whose errors are optimistic support no claim."""
+    """The findings of every section. Systems whose errors are optimistic support no claim."""
     name, audit, effect = results.drifting_system, results.plan.audit, results.audit_effect
     return [
         *(rival_text.findings(results.rivals) if results.rivals else []),
@@ -65,7 +67,7 @@ def _compensation(found: Compensation) -> str:
 
 
 def error_rate(results: Results) -> list[str]:
-    """Of the user's system. The lowest of several rates is no finding: one of them has to be the lowest."""
+    """The EER of the user's own system. The lowest of several rates would be no finding: one has to be the lowest."""
     if (name := results.quoted_system) is None:
         return []
     rate = with_interval(results.systems[name].overall.eer, 1, "%")
@@ -124,7 +126,7 @@ def warnings(results: Results) -> list[str]:
 
 
 def footnotes(results: Results) -> list[str]:
-    """Of the main table."""
+    """The notes under the main table."""
     notes = [text.figure_note(results.lead_figures), text.interval_note(results.method)]
     if len(results.first.split_by("gender")) > 1:
         notes.append(
@@ -147,8 +149,8 @@ def footnotes(results: Results) -> list[str]:
     notes += [f"{name}: {note}" for name, own in results.systems.items() for note in text.infinity_notes(own)]
     for (targets, nontargets), names in list(results.by_trial_counts().items())[1:]:
         notes.append(
-            f"{in_a_row(names)}: tested on other trials than the first row, with "
-            f"{counted(targets, 'same-person trial')} and {counted(nontargets, 'impostor trial')}."
+            f"These rows were tested on a different list from the first row's, with "
+            f"{counted(targets, 'same-person trial')} and {counted(nontargets, 'impostor trial')}: {in_a_row(names)}."
         )
     return notes
 

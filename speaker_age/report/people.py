@@ -28,7 +28,7 @@ class Entry:
 
 
 def person_names(linking: Linking) -> list[str]:
-    """Of each recording's person. They sort as their numbers do."""
+    """A name for each recording's person, such as person-07. The zeros make the names sort as numbers."""
     digits = len(str(linking.people.max() + 1))
     return [f"person-{number + 1:0{digits}}" for number in linking.people.tolist()]
 
@@ -59,7 +59,7 @@ def as_json_text(linking: Linking, figures: BCubed | None, origin: str) -> str:
 
 
 def timelines_page(linking: Linking, names: Sequence[str], dates: Floats, ages: Floats, summary: str) -> str:
-    """On one axis for everybody: the dates, or the ages if more recordings have those."""
+    """The page of timelines. Everybody shares one axis: the dates, or the ages if more recordings have those."""
     by_age = np.isfinite(ages).sum() > np.isfinite(dates).sum()
     times, labels = ages if by_age else dates, person_names(linking)
     known = times[np.isfinite(times)]

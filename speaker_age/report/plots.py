@@ -47,7 +47,7 @@ STYLE: Any = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "grid.color": "#e4e4e4",
     "legend.frameon": False,
-    "text.parse_math": False,  # $x$ is a name
+    "text.parse_math": False,  # a name with dollar signs is not a formula
     "svg.fonttype": "none",
     "svg.hashsalt": "speaker-age",
     "pdf.fonttype": 42,
@@ -74,7 +74,7 @@ def draw_plots(report: Report) -> dict[str, Plot]:
 
 
 def draw_drift(drift: Drift, origin: str) -> list[bytes]:
-    """As PDF and PNG."""
+    """The plot of a drift, as PDF and PNG."""
     with _style():
         return _save(_drift(drift), origin, "pdf", "png")
 

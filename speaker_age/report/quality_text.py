@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.quality_differences import Account, Cut, Difference
 from speaker_age.protocol.equipment import NARROWBAND
 from speaker_age.report.table import printable
-from speaker_age.report.words import MEASURES, in_a_row, measure_name
+from speaker_age.report.words import MEASURES, measure_name
 
 
 def listed(names: Iterable[str]) -> str:
@@ -14,14 +15,14 @@ def listed(names: Iterable[str]) -> str:
 
 
 def brief(equipment: Account) -> list[str]:
-    """For a first screen."""
+    """One sentence for the first screen, if the equipment changes with the years."""
     if not equipment.changed:
         return []
     return [f"Older and newer recordings differ in {listed(equipment.changed[:3])}, which can be mistaken for ageing."]
 
 
 def account(equipment: Account) -> list[str]:
-    """Those that change with the years come first, since only they can pass for ageing."""
+    """The differences that change with the years come first, since only they can pass for ageing."""
     ordered = sorted(equipment.differences, key=lambda found: not found.changes_with_years)
     lines = [f"{_group(found)} {_years(found)}" for found in ordered]
     ungrouped = [name for name in equipment.names if name not in {found.name for found in ordered}]
@@ -33,7 +34,7 @@ def account(equipment: Account) -> list[str]:
 
 
 def finding(equipment: Account) -> list[str]:
-    """The three that change most. The account has them all."""
+    """The three differences that change most with the years. `account` has them all."""
     changing = [found for found in equipment.differences if found.changes_with_years]
     changing.sort(key=lambda found: equipment.changed.index(found.name))
     return [f"{_group(found)} {_years(found)}" for found in changing[:3]]
@@ -47,18 +48,16 @@ def _group(found: Difference) -> str:
     if found.name == "bandwidth" and cut.poorer_median < NARROWBAND:
         like = "are narrowband"
     poorer, others = (f"{float(f'{median:.2g}'):g}{unit}" for median in (cut.poorer_median, cut.other_median))
-    return (
-        f"{count} {like}: their {measure} is {cut}{unit}. It is typically {poorer} in these, and {others} in the rest."
-    )
+    return f"{count} {like}: their {measure} is {cut}{unit} (typically {poorer}, against {others} in the rest)."
 
 
 def _years(found: Difference) -> str:
     if found.earlier is None or found.later is None:
         return "It is not known whether such recordings become more or less common with the years."
     shares = (
-        f"Such recordings make up {found.earlier:.0f}% of people's earlier ones and {found.later:.0f}% of their later "
-        "ones"
+        f"If each person's recordings are split into an earlier and a later half, that is true of {found.earlier:.0f}% "
+        f"of the earlier recordings and {found.later:.0f}% of the later ones"
     )
     if found.changes_with_years:
-        return f"{shares}, so the equipment changes with the years, which can be mistaken for ageing."
-    return f"{shares}, which is no clear change with the years."
+        return f"{shares}. So the equipment changes with the years, which can be mistaken for ageing."
+    return f"{shares}. That is no clear change with the years."

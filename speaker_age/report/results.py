@@ -25,7 +25,7 @@ SUSPECT_HTER = 25  # of the chance control, in percent, where no interval can ju
 
 @dataclass(frozen=True)
 class Plan:
-    """Systems are given by their names."""
+    """What a report is asked to show. Every field refers to systems by their names."""
 
     title: str
     plotted: Sequence[str]
@@ -59,11 +59,11 @@ class Plan:
         return self.labels.get(name, f'the method "{name}"')
 
     def subject(self, name: str) -> str:
-        """The same at the start of a sentence."""
+        """The same phrase, for the start of a sentence."""
         return with_capital(self.phrase(name))
 
     def named(self, name: str) -> str:
-        """The label, with the name under which files have the system."""
+        """The label, followed by the system's name in the files, as in `plain scoring (cosine)`."""
         return f"{self.labels[name]} ({name})" if name in self.labels else name
 
 
@@ -90,7 +90,7 @@ class Results:
 
     @property
     def drifting_system(self) -> str | None:
-        """The one whose drift stands for the collection's."""
+        """The system whose drift the report quotes as the collection's."""
         names = (name for name in (self.plan.detail, self.plan.baseline, *self.drift) if name and name in self.drift)
         return next((name for name in names if not self.drift[name].flaws), None)
 
@@ -101,13 +101,13 @@ class Results:
 
     @property
     def where_chance_is_beaten(self) -> list[Condition]:
-        """By the system that hears no voice."""
+        """The conditions in which the system that hears no voice does better than chance."""
         control = self.systems.get(self.plan.chance_control or "")
         return [own for own in control.main_conditions if control.beats_chance(own)] if control else []
 
     @property
     def labels_leak(self) -> bool:
-        """Facts other than the voices tell the impostors' trials, or may do so."""
+        """Whether facts other than the voices reveal which trials are impostors', or may do so."""
         if not (control := self.systems.get(self.plan.chance_control or "")):
             return False
         hter = control.overall.hter
@@ -120,7 +120,7 @@ class Results:
 
     @property
     def lead_figures(self) -> tuple[str, ...]:
-        """The HTER, as in Kelly et al.; where no system has a threshold, the EER, as in NIST's evaluations."""
+        """The main table's figures: the FRR at a set FAR, the EER if no system has a threshold, or else the HTER."""
         decisions = [summary.decision for summary in self.systems.values()]
         if all(decision.operating_point for decision in decisions):
             return "frr", "far", "eer"
@@ -156,7 +156,7 @@ def _systems_table(results: Results, shown: Sequence[tuple[str, Condition]], is_
 
 
 def main_table(results: Results, is_short: bool = False) -> Table:
-    """`is_short` abbreviates the headings and the systems, to fit a paper's page."""
+    """The main table. `is_short` abbreviates the headings and the systems, to fit a paper's page."""
     first, *others = results.lead_figures
     by_gender = [(first, condition) for condition in results.first.main_conditions]
     return _systems_table(results, by_gender + [(name, ALL) for name in others], is_short)
@@ -167,7 +167,7 @@ def cost_table(results: Results) -> Table:
 
 
 def years_table(results: Results) -> Table:
-    """Errors compare systems across the years, where drifts cannot: a poor system's scores have less far to fall.
+    """Each system's EER by lapse. Drifts cannot compare systems, since a poor system's scores have less far to fall.
 
     The FRR would not do, even at one FAR: a system that is told the lapse accepts more impostors at long lapses.
     """
@@ -179,7 +179,7 @@ def years_table(results: Results) -> Table:
 
 
 def bands_with_figures(systems: Iterable[Summary], by: str) -> list[Group]:
-    """In order, those in which some system has enough trials of both classes."""
+    """The bands, in order, in which some system has enough target and non-target trials."""
     rows = (row for summary in systems for row in summary.split_by(by).items())
     return sorted({band for band, errors in rows if errors.eer.value is not None})
 
@@ -207,7 +207,7 @@ def lapse_table(results: Results, name: str) -> Table:
 
 
 def quality_table(results: Results) -> Table:
-    """Of the user's system. Each system's own table of conditions has these rows too."""
+    """The baseline's errors by the quality of the recordings. Each system's own table has such rows too."""
     name = results.plan.baseline or next(iter(results.systems))
     rows = [row for row in results.systems[name].stated.items() if row[0].by == QUALITY]
     caption = f"Errors of {results.plan.named(name)}, by the quality of the recordings"

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS, FEWEST_TRIALS
 from speaker_age.metrics.rivals import RivalPair, Rivals, Verdict
 from speaker_age.report.quality_text import listed
 from speaker_age.report.table import Column, Table, Worded
-from speaker_age.report.words import in_a_row, percent, with_interval
+from speaker_age.report.words import percent, with_interval
 
 DIGITS = 2
 MOST_QUOTED = 4  # systems, on a first screen
@@ -177,15 +178,15 @@ def notes(rivals: Rivals) -> list[str]:
     if not rivals.long_from:
         return [*caveats(rivals), RULE]
     rise = (
-        "The rise, and the rates on the first screen, can differ a little from what the columns suggest. They are "
-        f"worked out afresh from all trials {_short(rivals)} and all trials {_long(rivals)}. Those can include "
-        "impostor trials that are closer in time than the first column, or further apart than the last."
+        f"The rise, and the rates at the top of this report, come from two groups of trials: all {_short(rivals)}, "
+        f"and all {_long(rivals)}. A group can hold trials that are in no column of the table, such as impostors who "
+        "were recorded in the same year as the enrolment. So its rate can differ a little from the nearest column's."
     )
     return [*caveats(rivals), rise, RULE]
 
 
 def files(rivals: Rivals, origin: str) -> dict[str, bytes]:
-    """By name. Each says by itself where the data comes from, and what limits it."""
+    """The LaTeX and CSV files, by name. Each one states where the data comes from, and the caveats."""
     remarks = [*[f"Data: {origin}."] * bool(origin), *caveats(rivals)]
     source: dict[str, object] = {"short_under": rivals.short_under, "long_from": rivals.long_from, "origin": origin}
     source["notes"] = " ".join(caveats(rivals))

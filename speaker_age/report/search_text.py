@@ -35,7 +35,7 @@ TERMS = (
 def hits_table(
     result: SearchResult, probes: Sequence[str], candidates: Sequence[str], speakers: Sequence[str]
 ) -> Table:
-    """`probes` names the result's rows. `speakers` has each candidate's, or ""."""
+    """The table HITS.csv. `probes` names the result's rows, and `speakers` has each candidate's speaker, or ""."""
     rows = [
         [
             probe,
@@ -105,8 +105,8 @@ def _paragraphs(result: SearchResult, candidates: int) -> Iterator[str]:
         )
         if threshold.source == "labelled probes":
             alarms += (
-                " That count is close to the rate that was aimed at only because these same probes set the threshold. "
-                "The interval says what rate to expect for other people."
+                " These same probes set the threshold, so that rate is bound to be close to the aim. The interval says "
+                "what rate to expect for other people."
             )
         yield alarms
     if figures.curve:

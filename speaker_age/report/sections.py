@@ -6,6 +6,7 @@ A section is made once, and is then folded on the page, or printed as text.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from speaker_age.listing import in_a_row
 from speaker_age.report import (
     audit_effect,
     audit_text,
@@ -21,7 +22,7 @@ from speaker_age.report.answer import data, methods
 from speaker_age.report.content import MOST_SPEAKERS, ArchiveSettings
 from speaker_age.report.results import Results
 from speaker_age.report.table import Column, Table, printable
-from speaker_age.report.words import counted, in_a_row, people
+from speaker_age.report.words import counted, people
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Alert:
 
 @dataclass(frozen=True)
 class Picture:
-    """It is shown if a plot of this name was drawn."""
+    """A plot with its title and caption. It is shown only if a plot of this name was drawn."""
 
     plot: str
     title: str
@@ -69,7 +70,15 @@ GLOSSARY = {
     "Drift": "The change in a person's same-person scores as the lapse grows.",
     "Equipment": "All that is known of how a recording was made, such as its microphone, noise, bandwidth and length. "
     "Also called the channel.",
-    "System, method": "One way of scoring and deciding the trials. Each is a row of the tables.",
+    "System, method": "One way of scoring and deciding the trials. A word in round brackets after a method's name is "
+    "only its short name in the plots and files, and not a verdict.",
+    "Embedding": "The vector of numbers by which a speaker model describes the voice in a recording.",
+    "Template": "A person's stored voice, which is made at enrolment.",
+    "Likelihood ratio": "How many times more probable a score is for one person than for two different people. To "
+    "calibrate scores is to turn them into such ratios.",
+    "Held out": "Kept out of training, so that a test on those people is fair.",
+    "Score normalisation": "Measuring a score against the scores that the same recordings get with other people's "
+    "voices. S-norm is one way to do that.",
     "Control": "A system that is there only as a check on another, and is not meant for use.",
     "95% interval": "The range in which the true value probably lies, given how few or how many people were tested. "
     "Tables show it in square brackets.",
@@ -78,7 +87,7 @@ UNSURE_POINTS = "Vertical lines are 95% intervals. A hollow point rests on too f
 
 
 def sections(results: Results, settings: Sequence[ArchiveSettings] = ()) -> list[Section]:
-    """Without those that have nothing to show."""
+    """The report's sections. One that has nothing to show is left out."""
     found = [
         Section("Words used in this report", [_pairs(GLOSSARY.items())], is_printed=False),
         _section("Which system ages best", _rivals(results)),
@@ -124,8 +133,8 @@ def _drift(results: Results) -> Iterator[Block]:
         yield from drift_text.headlines(drift)
         if drift.nontarget_deviation and drift.score_per_decade_unadjusted.interval:
             yield Note(
-                f"One standard deviation is {drift.nontarget_deviation:.3g} in the score's own units. The bars on the "
-                "first screen use those own units, and show a fall as a positive number."
+                f"One standard deviation is {drift.nontarget_deviation:.3g} in the score's own units. The bars at the "
+                "top of this report are in the score's own units, and show a fall as a positive number."
             )
         yield Picture("drift", "Scores and rejections against the years", drift_text.PLOT_CAPTION)
         yield from drift_text.tables(drift)
@@ -150,8 +159,8 @@ def _problems(results: Results) -> Iterator[Block]:
 
 def _gains(results: Results) -> Iterator[Block]:
     plan = results.plan
-    if plan.labels.keys() & results.systems.keys():
-        yield Note("A word in round brackets after a method is only its short name in the files, and not a verdict.")
+    if "best" in results.systems and "best" in plan.labels:
+        yield Note('The word "best" in round brackets is only the short name of a method, and not a verdict.')
     yield from findings.gains(results)
     key = findings.descriptions(results)
     yield _pairs(((plan.named(name), words) for name, words in key.items()), "What each system is")
@@ -160,8 +169,8 @@ def _gains(results: Results) -> Iterator[Block]:
         yield Note(
             "To make the comparison fair, each system's threshold is moved until it accepts exactly that share of "
             "impostors, so these rates can differ a little from those in other tables. A system is called better or "
-            "worse only if its false rejections differ from the other's by more than a twentieth of the other's "
-            "rate, and by more than chance would give when this many systems are tried."
+            "worse only if the difference is more than chance would give when this many systems are tried. The "
+            "difference must also be large enough to matter: more than a twentieth of the other system's rate."
         )
     if years := tables.years_table(results):
         yield from (years, Note(text.THIN_BANDS))
@@ -182,7 +191,7 @@ def _error_rates(results: Results) -> Iterator[Block]:
     yield from findings.error_rate(results)
     yield (
         f"There are {counted(counts.targets, 'same-person trial')} and {counted(counts.nontargets, 'impostor trial')}. "
-        f"Their enrolment side has {enrolled}. People who serve only as impostors are not in that count."
+        f"They test {enrolled}, not counting those who serve only as impostors."
     )
     yield tables.main_table(results)
     yield from map(Note, findings.footnotes(results) + findings.threshold_notes(results))
@@ -208,9 +217,9 @@ def _equipment(results: Results) -> Iterator[Block]:
     if quality := tables.quality_table(results):
         yield quality
         yield Note(
-            "A trial has two sides, the enrolment and the test. No threshold is adjusted to a row's quality. Poor "
-            "recordings are often poor in several ways, so a row's errors need not be caused by the measure that it "
-            "names."
+            "The rows sort the trials by their two recordings, the enrolment and the test. No row gets a threshold of "
+            "its own. Poor recordings are often poor in several ways, so a row's errors need not be caused by the "
+            "measure that it names."
         )
 
 
@@ -230,11 +239,12 @@ def _people(results: Results) -> Iterator[Block]:
     yield Picture(
         "speakers",
         "A few people's scores over the years",
-        "Each column is a person, and each row a system. The people are those whose scores fall fastest, unless "
-        "--plot-speaker named others. Points above the black line are accepted. A grey band means that the threshold "
-        "differs between trials. Where the axis says margin, the system decides on more than the score, and the plot "
-        "shows how far each trial is from being rejected. Impostor trials with a longer lapse than any same-person "
-        f"trial are drawn at the right edge.{_equipment_remark(results)}",
+        "Each column is a person, each row a system, and each point a trial. The people are those whose scores fall "
+        "fastest, unless --plot-speaker named others. The black line is the threshold, and points above it are "
+        "accepted. If the threshold differs between trials, a grey band shows its range. If a row's axis says "
+        '"margin", that system decides on more than the score, and a point\'s height is how far the trial is from '
+        "being rejected. Impostor trials whose recordings lie further apart than those of any same-person trial are "
+        f"drawn at the right edge.{_equipment_remark(results)}",
     )
     yield Picture(
         "every-speaker",
@@ -292,7 +302,7 @@ def _method(results: Results, settings: Sequence[ArchiveSettings]) -> Iterator[B
 
 
 def as_text(section: Section) -> str:
-    """Pictures and inner sections are only on the page."""
+    """A section as plain text. Pictures and inner sections are left out: they are only on the page."""
     parts = [f"{section.title}\n{'-' * len(section.title)}"]
     for block in section.blocks:
         if isinstance(block, Table):

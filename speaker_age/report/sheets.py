@@ -20,7 +20,7 @@ DRIFT_TABLES = {
 
 
 def sheets(report: Report) -> dict[str, bytes]:
-    """By the file's stem."""
+    """The tables for the CSV files, by the stems of the files' names."""
     results, origin = report.results, report.results.plan.origin
 
     def sourced(table: Table, **systems: str) -> Table:

@@ -59,7 +59,7 @@ class Table:
         return len(self.rows)
 
     def only(self, *names: str) -> "Table":
-        """These columns, in this order."""
+        """The table with only these columns, in this order."""
         places = [[column.name for column in self.columns].index(name) for name in names]
         rows = [[row[place] for place in places] for row in self.rows]
         return Table([self.columns[place] for place in places], rows, self.caption)
@@ -68,13 +68,13 @@ class Table:
         return replace(self, rows=self.rows[:count])
 
     def labelled(self, before: Mapping[str, object], after: Mapping[str, object]) -> "Table":
-        """With more columns at each side, by name, each of which has one value in every row."""
+        """The table with more columns on the left and right. Each new column has the same value in every row."""
         columns = [*map(Column, before), *self.columns, *map(Column, after)]
         return Table(columns, [[*before.values(), *row, *after.values()] for row in self.rows], self.caption)
 
     @classmethod
     def stack(cls, tables: Iterable["Table"], caption: str = "") -> "Table":
-        """The rows of tables with the same columns."""
+        """One table with the rows of several that have the same columns."""
         parts = list(tables)
         return cls(parts[0].columns if parts else [], [row for part in parts for row in part.rows], caption)
 
@@ -100,7 +100,7 @@ class Table:
         return sheet.getvalue().encode()
 
     def latex(self, narrow: bool = False) -> str:
-        """It needs the package booktabs. If `narrow`, intervals stand under their figures, to fit more columns."""
+        """The table in LaTeX, for the package booktabs. If `narrow`, intervals stand under their figures."""
         cells = [[cell.translate(LATEX_ESCAPES) for cell in line] for line in self._lines()]
         if narrow:
             cells[0] = [re.sub(r"(?<=\d)-(?=\d)", "--", heading) for heading in cells[0]]
@@ -139,22 +139,22 @@ class Table:
 
 
 def printable(words: str) -> str:
-    """Aligned text, SVG and LaTeX cannot hold control characters."""
+    """The text without control characters, which aligned text, SVG and LaTeX cannot hold."""
     return "".join(character if character.isprintable() else " " for character in words)
 
 
 def figure_numbers(figure: Figure, digits: int | None) -> list[str]:
-    """Its value, and the ends of its interval if it has one."""
+    """A figure's value as text, and the ends of its interval if it has one."""
     if figure.value is None or not figure.interval:
         return [_number(figure.value, digits)]
     low, high = figure.low, figure.high
     while digits is not None and digits < MOST_DIGITS and low != high and round(low, digits) == round(high, digits):
-        digits += 1  # rounding must not show certainty
+        digits += 1  # more digits, so that rounding does not hide the uncertainty
     return [_number(number, digits) for number in (figure.value, low, high)]
 
 
 def format_figure(figure: Figure, digits: int) -> str:
-    """As in a table: `12.3 [10.1, 15.0]`."""
+    """A figure as a table shows it: `12.3 [10.1, 15.0]`."""
     return "".join(_figure_parts(figure, digits))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from speaker_age.errors import examples
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.conditions import Condition
 from speaker_age.metrics.equal_far import AtEqualFar, Effect
 from speaker_age.metrics.evaluation import FIGURES, PERCENT, Settings
@@ -16,7 +17,7 @@ from speaker_age.metrics.summary import Comparison, Errors, Method, Summary
 from speaker_age.protocol.flaws import Flaw
 from speaker_age.report.quality_text import account
 from speaker_age.report.table import Column, Table
-from speaker_age.report.words import condition_cell, in_a_row, threshold_text
+from speaker_age.report.words import condition_cell, threshold_text
 
 ABBREVIATIONS = {
     "eer": "EER",
@@ -45,7 +46,7 @@ MEANINGS = {
     "frr": "False rejections (FRR) are the same-person trials that are rejected.",
     "min_dcf": "minDCF is the cost of the errors at the best threshold: 0 is perfect, and 1 is no better than always "
     "giving the same answer.",
-    "act_dcf": "actDCF is that cost if the scores are read as likelihood ratios, and the threshold is set to suit.",
+    "act_dcf": "actDCF is the same cost at the threshold that would be best if the scores were true likelihood ratios.",
     "cllr": "Cllr measures how misleading the scores are as likelihood ratios: 0 is perfect, and 1 is no help.",
     "min_cllr": "minCllr is the Cllr that the best calibration would give.",
 }
@@ -57,7 +58,10 @@ EFFECTS = {
 }
 COSTS = ("min_dcf", "act_dcf", "cllr", "min_cllr")
 RATE_COLUMNS = ("condition", "targets", "nontargets", *PERCENT)
-THIN_BANDS = f"A dash stands for a figure that would rest on fewer than {FEWEST_TRIALS} trials."
+THIN_BANDS = (
+    f"A dash stands for a figure that would rest on fewer than {FEWEST_TRIALS} same-person trials, or on fewer than "
+    f"{FEWEST_TRIALS} impostor trials."
+)
 UNCALIBRATED = "Cllr and actDCF mean little unless the scores are natural logarithms of likelihood ratios."
 HOW_TO_COMPARE = "A difference under 0, or a ratio under 1, means that the first system makes fewer errors"
 
@@ -121,7 +125,8 @@ def interval_note(method: Method) -> str:
         return "No intervals were asked for."
     note = (
         "Square brackets hold 95% intervals: the range in which the true value probably lies. They allow for the fact "
-        f"that one person's trials tend to go alike. A figure from fewer than {bootstrap.fewest_units} people has none."
+        "that one person's trials tend to succeed or fail together. A figure from fewer than "
+        f"{bootstrap.fewest_units} people has no interval."
     )
     if bootstrap.unit != "speaker":
         note += " Without --data, recordings count as one person's if same-person trials link them."

@@ -62,7 +62,7 @@ def _headlines(found: Tracking) -> list[str]:
 
 
 def _rates(caption: str, by_years: Mapping[str, Rates | None], overall: Rates | None, digits: int) -> str:
-    """A band of a few trials has no rates."""
+    """A table of the rates by years. A band with only a few trials has no rates."""
     systems = (
         Column(name, digits=digits) for name in ("fixed templates", "updated templates", "updated in random order")
     )

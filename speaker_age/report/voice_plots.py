@@ -20,7 +20,7 @@ TREND_COLOURS = {"male": "#003a5c", "female": "#8a4b00", EVERYONE: "black"}
 
 
 def draw_courses(axes: Axes, voice: VoiceChanges, measure: str) -> dict[str, Line2D]:
-    """Gives the entries of the legend."""
+    """Draw each person's measures over the years, and return the entries of the legend."""
     courses, (name, unit, _) = voice.courses, WORDS[measure]
     by_age, known = np.isfinite(courses.age).all(), np.isfinite(courses.values[measure])
     visit = visit_numbers(courses.speaker[known], np.tile(courses.years[known], (2, 1)))[0]

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from speaker_age.frontend.voice.measures import MEASURES
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.intervals import FEWEST_SPEAKERS
 from speaker_age.metrics.voice_trends import EVERYONE, Courses, Link, Trend, VoiceChanges
 from speaker_age.report import quality_text
 from speaker_age.report.table import Column, Table, Worded
-from speaker_age.report.words import PEOPLE, in_a_row
+from speaker_age.report.words import PEOPLE
 
 WORDS = {  # each measure's name, its unit, and the unit of a change in it
     "f0_median": ("pitch", "Hz", "%"),
@@ -58,7 +59,7 @@ def findings(voice: VoiceChanges) -> list[str]:
 
 
 def _changes(voice: VoiceChanges) -> list[str]:
-    """By gender where that is established, and else for everyone."""
+    """The clear changes: for each gender if either has one, and otherwise for everyone."""
     changes = []
     for measure, (name, _, unit) in WORDS.items():
         found = [trend for trend in voice.trends if trend.measure == measure and trend.established]
@@ -117,18 +118,20 @@ def links_table(voice: VoiceChanges) -> Table:
 
 def trends_note(voice: VoiceChanges) -> str:
     net = f"The change in ten years allows for the recordings' {quality_text.listed(voice.equipment)}. "
-    net += "Each row allows only for those that visibly affect it, so the two columns are equal where none does. "
+    net += "Each row allows only for those that visibly affect its measure. If none does, the two columns are equal. "
     return (
-        f"{net * bool(voice.equipment)}The change is scaled up if the recordings span fewer years. The row for "
-        f"everyone is fitted by itself, so it need not lie between the men's and the women's. {_many(voice.trends)}"
+        f"{net * bool(voice.equipment)}If the recordings span under ten years, the change is scaled up to ten. The "
+        "row for everyone is fitted by itself, so it need not lie between the men's and the women's. "
+        f"{_many(voice.trends)}"
     )
 
 
 def links_note(voice: VoiceChanges) -> str:
     return (
         "This compares one person's pairs of recordings with each other, allowing for the years between them and for "
-        "the equipment. A measure has a link if a difference in it lowers the score. If such a measure also changes "
-        "with the years, and the scores fall with the years, the column finding says that it goes with the fall. "
+        "the equipment. A measure is linked to the score if two recordings that differ more in it score lower. "
+        'The finding "goes with the fall over the years" means that, besides this, the measure changes with the years '
+        "while the scores fall. "
         f"{_many(voice.links)} {NO_CAUSE}"
     )
 
@@ -136,7 +139,8 @@ def links_note(voice: VoiceChanges) -> str:
 def _many(tests: Iterable[Trend | Link]) -> str:
     count = sum(test.p_value is not None for test in tests)
     return (
-        f"With {count} tests, a few intervals can exclude 0 by chance. The last column allows for that (Holm's method)."
+        f"Among {count} rows, a few intervals can exclude 0 by chance. The last column allows for that (Holm's "
+        "method), so it can show no finding where an interval excludes 0."
     )
 
 

@@ -1,10 +1,9 @@
-"""Numbers and lists as they stand in sentences."""
+"""Numbers and names as they stand in sentences."""
 
 import math
-from collections.abc import Iterable
 from decimal import ROUND_CEILING, Decimal
 
-from speaker_age.metrics.conditions import QUALITY, SAME_SESSION, Condition, Group, Pairing
+from speaker_age.metrics.conditions import QUALITY, SAME_SESSION, Condition, Group, Pairing, Sides
 from speaker_age.metrics.figures import Figure
 from speaker_age.protocol.bands import Band
 from speaker_age.report.table import Worded, figure_numbers, printable
@@ -19,6 +18,13 @@ MEASURES = {  # of a recording's quality: what the poorer recordings are like, w
     "spectral_holes": ("show signs of lossy compression", "share of the spectrum lost to compression", "%"),
     "bit_rate": ("are compressed more", "bit rate", " kbit/s"),
 }
+SIDES = {
+    Sides.NEITHER: "in neither recording",
+    Sides.ONE: "in one recording",
+    Sides.BOTH: "in both recordings",
+    Sides.SAME: "the same in both recordings",
+    Sides.DIFFERENT: "different in the two recordings",
+}
 SCALE_ENDS = (1, 10, 100, 1000)  # just under which the scores of some verifiers crowd, as probabilities do under 1
 
 
@@ -28,11 +34,6 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def people(count: int) -> str:
     return counted(count, "person", "people")
-
-
-def in_a_row(phrases: Iterable[str], word: str = "and") -> str:
-    *others, last = phrases
-    return f"{', '.join(others)} {word} {last}" if others else last
 
 
 def with_capital(phrase: str) -> str:
@@ -45,14 +46,14 @@ def sentence(phrase: str) -> str:
 
 
 def percent(rate: float | None) -> str:
-    """To about two digits, as 0.094%, 5.2% or 49%."""
+    """A rate to about two digits, as 0.094%, 5.2% or 49%."""
     if rate is None:
         return "an unknown share"
     return f"{rate:.0f}%" if rate >= 9.95 else f"{float(f'{rate:.2g}'):g}%"
 
 
 def years(number: float) -> str:
-    """Roughly, for the sentences that a reader meets first."""
+    """A time in round years or months, for the sentences that a reader meets first."""
     if round(12 * number) < 12:
         return counted(max(round(12 * number), 1), "month")
     return counted(round(number), "year") if number >= 5 or round(number, 1) % 1 == 0 else f"{number:.1f} years"
@@ -65,7 +66,7 @@ def with_interval(figure: Figure, digits: int, unit: str = "") -> str:
 
 
 def threshold_text(threshold: float) -> str:
-    """In about four digits. It is rounded up, so that it accepts no score that the exact threshold rejects."""
+    """A threshold in about four digits. It is rounded up, so that it accepts no score that the exact one rejects."""
     if not 1e-9 < abs(threshold) < 1e15:
         return f"{threshold:.10g}"
     gaps = (10 * abs(abs(threshold) - end) for end in SCALE_ENDS)
@@ -100,5 +101,6 @@ def condition_cell(condition: Condition) -> Worded:
     elif condition.by == "age":
         words = f"enrolled at age {group}"
     elif condition.by == QUALITY and isinstance(group, Pairing):
-        words = f"{measure_name(group.covariate)} {group.sides}"
+        unit = MEASURES[group.covariate][2] if group.poor and group.covariate in MEASURES else ""
+        words = " ".join(filter(None, [measure_name(group.covariate), group.poor + unit, SIDES[group.sides]]))
     return Worded(condition, words)

@@ -21,6 +21,12 @@ MOST_LENGTH_RATIO = 10
 UNKNOWN = "unknown"  # in a lineage, the name of an extractor whose vectors came from Python as plain arrays
 
 
+def length_range(vectors: Floats) -> tuple[float, float]:
+    """The lengths of the shortest and the longest of the vectors [..., P]."""
+    lengths = np.sqrt(np.einsum("...p,...p", vectors, vectors))
+    return float(lengths.min()), float(lengths.max())
+
+
 class Extracted(np.ndarray):
     """Embeddings that know their extractor. Slices and copies know it too, and arithmetic gives plain arrays."""
 
@@ -81,8 +87,7 @@ class VectorSpace:
                 f"{name}: embeddings of different extractors don't belong together. Use one model, with the same "
                 'settings; what release 0.4 made needs vad_method="voice"'
             )
-        lengths = np.sqrt(np.einsum("...p,...p", vectors, vectors))
-        own = float(lengths.min()), float(lengths.max())
+        own = length_range(vectors)
         if not own[0]:
             raise DataError(f"{name}: a vector is all zeros, as some extractors write when they find no speech")
         shortest, longest = self.lengths

@@ -65,7 +65,7 @@ def test_the_first_band_is_quoted_even_if_only_the_late_ones_are_known_well():
     drift = drifting(300).drift(threshold=THRESHOLD)
     (band, own), *_ = (bands := ageing.quoted_bands(drift)).items()
     unsure = replace(drift, by_lapse=drift.by_lapse | {band: replace(own, frr=Figure(30.0, (5.0, 70.0)))})
-    assert list(ageing.quoted_bands(unsure)) == list(bands) and "roughly 30%" in ageing.sentences(unsure)[0]
+    assert list(ageing.quoted_bands(unsure)) == list(bands) and "roughly 30%" in ageing.paragraphs(unsure)[0][0]
 
 
 def test_the_screen_holds_no_code_no_bracket_and_no_control():

@@ -128,6 +128,13 @@ def test_ageing_is_credited_only_where_all_of_it_is_shown(per_decade, equipment,
     assert ("ageing compensation" in as_text(results)) == (doubt is None)
 
 
+def test_beating_a_poor_control_is_no_ageing_compensation_without_a_baseline():
+    study = with_medium(drifting(30, per_decade=-1.5, spread=0))
+    systems = {"ea": study.scores, "channel": changed(study, -1.5, 0.1)}
+    found = results_of(study, systems, ["medium"], compensations={"ea": "channel"}).claims.compensations["ea"]
+    assert found.against_control.effect is Effect.GAIN and found.doubt is Doubt.NO_BASELINE
+
+
 @pytest.mark.parametrize("gain", [0, 1.5])
 def test_a_control_is_among_the_gains_only_if_its_compensation_is_not(study, gain):
     systems = {"plain": study.scores, "ea": changed(study, gain, 0.1), "channel": changed(study, 1.5, 0.1, seed=2)}

@@ -122,7 +122,8 @@ class Table:
         dates = []
         for year, *rest in zip(self.cells["date"], *(part.cells for part in parts), strict=True):
             month, day = (*("" if values.is_unknown(cell) else cell.removesuffix(".0") for cell in rest), "")[:2]
-            dates.append(f"{year.removesuffix('.0')}-{month}-{day or 1}" if month else year)
+            whole = year.removesuffix(".0")
+            dates.append(f"{whole}-{month}-{day}" if month and day else f"{month}-{whole}" if month else year)
         self.cells["date"] = dates
 
     def _log_synonyms(self) -> None:

@@ -155,12 +155,22 @@ def _by_user(users: Sequence[str], user: Ints, stated: tuple[list[Any], Ints], n
     return found
 
 
-def _stated_tries(cells: Sequence[str] | None) -> Ints | None:
-    """Each attempt's try number from 1, if the column counts the tries within a visit from 0 or 1. Otherwise None."""
-    if not cells or (numbers := Covariate.of(cells).numbers) is None or np.isnan(numbers).any():
+def _stated_tries(cells: Sequence[str] | None, rows: Rows) -> Ints | None:
+    """Each attempt's try number from 1, if the column counts the tries within a visit from 0 or 1. Otherwise None.
+
+    A column that is titled `attempt` may just as well hold ids, or count all of a user's attempts.
+    """
+    if not cells or (numbers := Covariate.of(cells).numbers) is None or (is_blank := np.isnan(numbers)).all():
         return None
-    first = numbers.min()
-    return (numbers - first + 1).astype(np.int32) if first in (0, 1) and np.mean(numbers == first) > 0.5 else None
+    known = numbers[~is_blank]
+    if (first := known.min()) not in (0, 1) or np.mean(known == first) <= 0.5:
+        log.info("the column of tries is not used, because under half of its rows are first tries, numbered 0 or 1")
+        return None
+    if is_blank.any():
+        fault = rows.error(int(is_blank.argmax()), f"the try has no number, as in {is_blank.sum()} row(s) in all")
+        log.warning("%s. The column is not used, so only the dates tell retries from visits", fault)
+        return None
+    return (numbers - first + 1).astype(np.int32)
 
 
 def read_verifier_log(path: Path, choices: Choices, date_order: str | None, negate: bool) -> VerifierLog:
@@ -207,7 +217,7 @@ def read_verifier_log(path: Path, choices: Choices, date_order: str | None, nega
         known = covariate_values(versions)
         covariates[VERSION] = Covariate.of(known.get(cell, "") for cell in versions)
     scores, times, is_target = -cells.scores if negate else cells.scores, cells.times, cells.is_target
-    tries = _stated_tries(table.cells.get("try"))
+    tries = _stated_tries(table.cells.get("try"), rows)
     del table, cells, parsed
     if tries is None:
         used = np.unique(date)

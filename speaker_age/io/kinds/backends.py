@@ -42,8 +42,13 @@ def put_trained_backend(writer: Writer, backend: TrainedBackend) -> None:
     put_training_speakers(writer, backend.training_speakers)
     put_training_utt2spk(writer, backend.utt2spk)
     writer.details["identity"] = backend.identity
-    if backend.space.lengths[0]:
-        writer.details["lengths"] = backend.space.lengths
+    put_lengths(writer, backend.space.lengths)
+
+
+def put_lengths(writer: Writer, lengths: tuple[float, float]) -> None:
+    """The embeddings' range of lengths, by which the API tells another model's vectors. A shortest of 0 is unknown."""
+    if lengths[0]:
+        writer.details["lengths"] = lengths
 
 
 def trained_backend_of(archive: Archive) -> TrainedBackend:

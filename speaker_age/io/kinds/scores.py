@@ -59,9 +59,14 @@ def read_scores(path: Path, infinite: bool = False) -> tuple[Scores, Archive | N
     return scores, archive
 
 
-def is_bridged(lineage: Mapping[str, Any]) -> bool:
-    """Whether any of the scores were bridged through an archive of unlabelled recordings."""
-    return _scoring_has(lineage.get("scoring"), "archive")
+def refuse_bridged(path: Path, lineage: Mapping[str, Any]) -> None:
+    """Refuse to calibrate scores of which any were bridged through an archive of unlabelled recordings."""
+    if _scoring_has(lineage.get("scoring"), "archive"):
+        raise DataError(
+            f"{path}: scored through an archive of other recordings, so the scores are leads and not evidence, and "
+            "cannot be turned into likelihood ratios. Calibrate the scores that score-embeddings gives without "
+            "--archive"
+        )
 
 
 def _scoring_has(scoring: object, key: str) -> bool:

@@ -1,6 +1,5 @@
 """Training a back end from labelled vectors."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
@@ -182,12 +181,14 @@ def _describe(choices: Choices, verdict: Verdict) -> str:
         return f"Too few people have two sessions to test a compensation on, so it uses {choices.overall}."
     outcome = f"The best was {choices.overall}." if verdict.option else f"None clearly beat {choices.overall}."
     text = f"Several settings were tested on {verdict.speakers} people, each held out of training in turn. {outcome}"
-    folds = Counter(choices.chosen[1:, 1:][np.triu_indices(len(choices.chosen) - 1, 1)].tolist())
-    if folds.keys() - {verdict.option}:
-        counts = ", ".join(f"{count} chose {choices.options[option]}" for option, count in folds.most_common())
+    if choices.overall.strength:
+        text += " The strength says how far unwanted differences are discounted: 0 is not at all, and 1 is moderate."
+    folds = choices.chosen[1:, 1:][np.triu_indices(len(choices.chosen) - 1, 1)]
+    if (folds != verdict.option).any():
         text += (
-            f" So that nobody is scored with a setting that they helped to choose, the choice was made {folds.total()} "
-            f"more times, each time without some of the people. Of those, {counts}."
+            f" So that nobody is scored with a setting that they helped to choose, the choice was made {len(folds)} "
+            f"more times, each time without some of the people. {np.count_nonzero(folds == verdict.option)} of those "
+            "choices came out the same."
         )
     return text
 

@@ -44,15 +44,15 @@ def _equipment_explains_a_fall(drift: Drift) -> bool:
     return bool(equipment and equipment.score_per_decade.high < 0 and drift.score_per_decade_unadjusted.high < 0)
 
 
-def sentences(drift: Drift) -> list[str]:
-    """What stands under the headline."""
+def paragraphs(drift: Drift) -> tuple[list[str], list[str]]:
+    """The sentences under the headline: first what was found, and then what the finding rests on."""
     if drift.verdict in (Verdict.CLIPPED, Verdict.JUMPS):
-        return []
-    return [*_rejections(drift), *_cause(drift), _basis(drift)]
+        return [], []
+    return [*_rejections(drift), *_cause(drift)], [_basis(drift)]
 
 
 def quoted_bands(drift: Drift) -> dict[Band, BandRejections]:
-    """Those across sessions, up to the last whose rate is known well. Without such a one, all that have a rough rate.
+    """The bands of lapse to quote: up to the last one with a narrow interval, or else all that have enough trials.
 
     The first band always stays: a rate near 100% has a narrow interval, and the late bands alone would hide the rise.
     """
@@ -71,7 +71,7 @@ def _is_sure(band: BandRejections) -> bool:
 
 
 def _rejections(drift: Drift) -> list[str]:
-    """In the first band and the last."""
+    """The false rejections in the first and the last band of lapse."""
     if len(bands := quoted_bands(drift)) < 2 or not drift.operating_point:
         return _scores(drift)
     (near, first), *_, (far_apart, last) = bands.items()
@@ -113,7 +113,7 @@ def _scores(drift: Drift) -> list[str]:
 
 
 def equipment_share(drift: Drift) -> float | None:
-    """Of the fall in scores, in percent. None unless that fall is beyond chance, and its parts can be told apart."""
+    """The equipment's percentage of the fall in scores. None if that fall could be chance, or cannot be split."""
     whole, part = drift.score_per_decade_unadjusted, drift.equipment.score_per_decade.value if drift.equipment else None
     if part is None or not whole.value or whole.high >= 0:
         return None
@@ -132,8 +132,8 @@ def _cause(drift: Drift) -> list[str]:
             return ["Nothing is known about the recording equipment, so ageing cannot be separated from it."]
         if share is None or share < 5:
             return [
-                "Differences in equipment can add errors however close in time two recordings are. But they do not "
-                "explain the change with the years, which remains when they are taken out."
+                "Mixed equipment can add errors even between recordings of the same year. But it does not explain the "
+                "change with the years, which remains when the equipment is allowed for."
             ]
         if equipment.score_per_decade.high >= 0:  # the equipment's part could be chance
             return [f"Differences in recording equipment may explain about {share:.0f}% of the fall in scores."]
@@ -147,7 +147,7 @@ def _cause(drift: Drift) -> list[str]:
         return ["Any change with the years is small enough to be chance."]
     return [
         f"Differences in recording equipment explain {'all' if share > 95 else f'about {share:.0f}%'} of the fall in "
-        "scores. Once they are taken out, what is left could be chance."
+        "scores. Once the equipment is allowed for, what is left could be chance."
     ]
 
 
@@ -158,8 +158,8 @@ def _basis(drift: Drift) -> str:
             f"data has {drift.speakers or 'none'}."
         )
     basis = (
-        f"This rests on the {people(drift.speakers)} who were recorded on three or more dates, and covers up to "
-        f"about {years(drift.supported_lapse)} between recordings"
+        f"This answer rests on the {people(drift.speakers)} who were recorded at three or more different times. It "
+        f"covers recordings up to about {years(drift.supported_lapse)} apart"
     )
     if drift.longest_lapse and years(drift.longest_lapse) != years(drift.supported_lapse):
         basis += ". The few recordings that lie further apart cannot show what happens later"
@@ -182,7 +182,7 @@ def advice(drift: Drift) -> list[str]:
 
 
 def _re_enrolment(drift: Drift) -> list[str]:
-    """For unchanged equipment, where that is known; and with a caution if the real recordings fare much worse."""
+    """When to enrol again: for unchanged equipment if possible, and also for the real equipment if that is sooner."""
     if not (found := drift.re_enrol) or not drift.curve:
         return ["To learn when people should enrol again, give a threshold, or add impostor trials."]
     limit, if_same = f"{found.max_frr:g}%", ", if the equipment stays the same" * bool(drift.equipment)
@@ -231,7 +231,7 @@ def _with_real_equipment(drift: Drift, like: ReEnrolment) -> str:
     if not (drift.equipment and real) or real.passed is Passed.NOT_REACHED:
         return ""
     if real.passed is Passed.FROM_THE_START:
-        return " With equipment as mixed as in this data, they are above that throughout."
+        return " With equipment as mixed as in this data, they are above that even at the shortest times."
     after, unchanged = real.years.value or 0, like.years.value or drift.supported_lapse
     is_sooner = after < unchanged and years(after) != years(unchanged)
     return f" With equipment as mixed as in this data, they pass it after about {years(after)}." * is_sooner

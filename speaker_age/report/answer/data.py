@@ -1,9 +1,10 @@
 """What is wrong with the data, in a sentence for each problem. The gravest come first."""
 
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.drift_summary import Drift
 from speaker_age.report import audit_text, drift_log_text, quality_text, rival_text
 from speaker_age.report.results import Results
-from speaker_age.report.words import counted, in_a_row
+from speaker_age.report.words import counted
 
 MOST_NAMED = 2  # systems with one flaw
 
@@ -26,7 +27,7 @@ def problems(results: Results) -> list[str]:
 
 
 def all_clear(results: Results) -> str:
-    """For a report without problems. It claims no check that was not made."""
+    """The sentence for a report without problems. It claims no check that was not made."""
     if (audit := results.plan.audit) and audit_text.names_were_checked(audit):
         return "No problem was found, even when each recording's voice was checked against its name."
     return "No problem was found in the scores or the dates. Whether each recording has the right name was not checked."

@@ -1,5 +1,6 @@
 """Which of a report's systems help, in a few sentences and one small table."""
 
+from speaker_age.listing import in_a_row
 from speaker_age.metrics.conditions import ALL, Condition
 from speaker_age.metrics.equal_far import AtEqualFar, Effect, Pair
 from speaker_age.metrics.figures import Figure
@@ -7,14 +8,14 @@ from speaker_age.report import text
 from speaker_age.report.papers import Paper
 from speaker_age.report.results import Results
 from speaker_age.report.table import Column, Table
-from speaker_age.report.words import PEOPLE, counted, in_a_row, percent
+from speaker_age.report.words import PEOPLE, counted, percent
 
 MOST_QUOTED = 2  # gains
 MOST_ROWS = 8
 
 
 def _gains(results: Results) -> dict[Pair, AtEqualFar]:
-    """Without the controls, which nobody would use. The largest share of rejections saved comes first."""
+    """The gains, with the largest share of rejections saved first. Controls, which nobody would use, are left out."""
     found = {pair: own for pair, own in results.claims.gains.items() if not results.plan.is_control(pair[0])}
     return dict(sorted(found.items(), key=lambda item: (item[1].frr.value or 0) / (item[1].other_frr.value or 1)))
 
@@ -64,7 +65,7 @@ def advice(results: Results) -> list[str]:
 
 
 def small_table(results: Results) -> Table:
-    """The baseline first. The false rejections are those of the sentences, at equal false acceptances."""
+    """The methods' errors, with the baseline first. False rejections are at equal false acceptances."""
     plan, gains = results.plan, _gains(results)
     names = [name for name in results.systems if not plan.is_control(name)] or list(results.systems)
     against = {name: found for (name, other), found in gains.items() if other == plan.baseline}
@@ -88,7 +89,7 @@ def small_table(results: Results) -> Table:
 
 
 def paper_table(results: Results, paper: Paper) -> Table:
-    """Our rates beside the paper's. Where it has only men and this run has not, ours are of everyone."""
+    """This run's rates beside the paper's. If the paper has only men and this run has none, everyone's rate is used."""
     stated = {str(condition): condition for condition in results.first.main_conditions}
     ours: list[Condition] = [stated[group] for group in paper.groups if group in stated] or [ALL]
     digits = 1 if paper.figure == "hter" else 2

@@ -6,6 +6,7 @@ from textwrap import shorten
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from speaker_age.metrics.drift_summary import Drift, Verdict
@@ -28,7 +29,7 @@ UNSURE = "In the plots, a thin line through a point or a bar shows the range in 
 
 
 def pictures(results: Results) -> dict[str, Callable[[Axes], None]]:
-    """By the name of its file. There are one or two."""
+    """The one or two pictures of the first screen, by the names of their files."""
     drift = results.drift[name] if (name := results.drifting_system) else None
     if results.rivals and len(results.rivals.by_lapse) > 1:
         found: dict[str, Callable[[Axes], None]] = {"summary": partial(_rivals, results.rivals)}
@@ -63,9 +64,10 @@ def _by_years(axes: Axes, bands: Sequence[Band], title: str, label: str) -> None
 def _rejections(drift: Drift, axes: Axes) -> None:
     bands = quoted_bands(drift)
     _series(axes, [own.frr for own in bands.values()], 0, color=RECORDED, marker="o", label="as recorded")
+    halo = [withStroke(linewidth=3, foreground="white")]  # keeps a label legible where a line crosses it
     for place, own in enumerate(bands.values()):
-        shift = {"xytext": (-4, 5), "textcoords": "offset points", "ha": "right", "color": RECORDED}
-        axes.annotate(percent(own.frr.value), (place, own.frr.value or 0), **shift)  # type: ignore[arg-type]
+        label = axes.annotate(percent(own.frr.value), (place, own.frr.value or 0), (-4, 5), textcoords="offset points")
+        label.set(ha="right", color=RECORDED, zorder=4, path_effects=halo)
     if any(own.like_frr.value is not None for own in bands.values()):
         like = [own.like_frr for own in bands.values()]
         _series(axes, like, 0.1, color=AGEING, marker="D", linestyle="--", label="if the equipment had not varied")
@@ -83,7 +85,7 @@ def _rivals(rivals: Rivals, axes: Axes) -> None:
 
 
 def _bars(axes: Axes, bars: Mapping[str, Figure | str], colours: Sequence[str], sign: int = 1) -> None:
-    """From the top down, each with its name above it. Words stand in the place of a bar that is not known."""
+    """Draw bars from the top down, each with its name above it. Words stand in for a bar that is not known."""
     for place, ((name, bar), colour) in enumerate(zip(bars.items(), colours, strict=True)):
         left = axes.get_yaxis_transform()
         axes.text(0.01, place - 0.24, name, va="bottom", transform=left, bbox={"color": "white", "pad": 0.5})
@@ -100,7 +102,7 @@ def _bars(axes: Axes, bars: Mapping[str, Figure | str], colours: Sequence[str], 
 
 
 def _causes(drift: Drift, axes: Axes) -> None:
-    """In the score's own units, in which the two parts add up to the whole."""
+    """Draw the fall in scores and its two parts. In the score's own units, the parts add up to the whole."""
     unknown = "cannot be told apart" if drift.equipment else "not known"
     ageing: Figure | str = unknown
     equipment: Figure | str = unknown

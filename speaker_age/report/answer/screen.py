@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from textwrap import TextWrapper
+from typing import NamedTuple
 
 from speaker_age.metrics.drift_summary import Drift, Verdict
 from speaker_age.report import rival_text
@@ -25,7 +26,7 @@ class Answer:
 
     @property
     def lists(self) -> dict[str, list[str]]:
-        """By their headings, without the empty ones."""
+        """The three lists by their headings. An empty list is left out."""
         parts = {
             "What helps": self.what_helps,
             "Problems in the data": self.problems,
@@ -36,20 +37,23 @@ class Answer:
 
 def answer(results: Results) -> Answer:
     name = results.drifting_system
-    headline, explanation, advice = _of_drift(results.drift[name]) if name else _without_drift(results)
-    if name and len(results.systems) > 1 and explanation and not results.rivals:
-        explanation.append(
-            f"These figures are for {results.plan.phrase(name)}, which the other methods are compared with."
+    headline, found, basis, advice = _of_drift(results.drift[name]) if name else _without_drift(results)
+    if name and len(results.systems) > 1 and basis and not results.rivals:
+        basis.append(
+            f"The figures are for {results.plan.phrase(name)}, which the other methods are compared with."
             if name == results.plan.baseline
-            else f"These figures are for {results.plan.phrase(name)}."
+            else f"The figures are for {results.plan.phrase(name)}."
         )
         if results.claims.gains and results.drift[name].verdict is Verdict.FALLS and advice:
-            advice[0] = f"If you keep {results.plan.phrase(name)} as it is: {advice[0]}"
-    paragraphs = [explanation]
+            advice[0] = f"If you go on using {results.plan.phrase(name)}: {advice[0]}"
+    if paper := results.plan.paper:
+        basis.append(f"The paper is by {paper.authors}. {paper.idea}")
+    paragraphs = [found, basis]
     if rivals := results.rivals:
         first = next(iter(rivals.systems))
         rest = f'This paragraph, and the bars for ageing and equipment, are about the system "{first}" only.'
-        headline, paragraphs = rival_text.headline(rivals), [rival_text.brief(rivals), [rest, headline, *explanation]]
+        paragraphs = [rival_text.brief(rivals), [rest, headline, *found, *basis]]
+        headline = rival_text.headline(rivals)
         advice = [*rival_text.advice(rivals), *(f'If you use "{first}": {line}' for line in advice)]
     problems = data.problems(results) or [data.all_clear(results)]
     if len(problems) > MOST_PROBLEMS + 1:
@@ -59,11 +63,18 @@ def answer(results: Results) -> Answer:
     return Answer(headline, [" ".join(own) for own in paragraphs if own], methods.sentences(results), problems, steps)
 
 
-def _of_drift(drift: Drift) -> tuple[str, list[str], list[str]]:
-    return ageing.headline(drift), ageing.sentences(drift), ageing.advice(drift)
+class _OnAgeing(NamedTuple):
+    headline: str
+    found: list[str]
+    basis: list[str]
+    advice: list[str]
 
 
-def _without_drift(results: Results) -> tuple[str, list[str], list[str]]:
+def _of_drift(drift: Drift) -> _OnAgeing:
+    return _OnAgeing(ageing.headline(drift), *ageing.paragraphs(drift), ageing.advice(drift))
+
+
+def _without_drift(results: Results) -> _OnAgeing:
     plan, rate = results.plan, []
     if name := results.quoted_system:
         rate = [
@@ -71,15 +82,16 @@ def _without_drift(results: Results) -> tuple[str, list[str], list[str]]:
             "one setting, that share of the right people is rejected, and the same share of impostors is accepted."
         ]
     if results.drift:
-        return "These results are too optimistic to show whether the voices age.", rate, []
+        return _OnAgeing("These results are too optimistic to show whether the voices age.", rate, [], [])
     if results.drift_left_out:
         why = "The scores are infinite, or were already corrected for the years between the recordings."
-        return "These scores cannot show whether the voices age.", [why, *rate], ["Add the system's raw scores."]
+        cures = ["Add the system's raw scores."]
+        return _OnAgeing("These scores cannot show whether the voices age.", [why, *rate], [], cures)
     why = "No person has two recordings with different dates or ages."
     cure = (
         "To measure ageing, give a date or an age for each recording, with recordings of each person in several years."
     )
-    return "This data cannot show whether the voices age.", [why, *rate], [] if plan.paper else [cure]
+    return _OnAgeing("This data cannot show whether the voices age.", [why, *rate], [], [] if plan.paper else [cure])
 
 
 def small_table(results: Results) -> tuple[Table, list[str]]:

@@ -128,7 +128,8 @@ class Template:
         """Score an attempt, accept or reject it, and let it join the template if it scores high enough.
 
         If you have checked the caller's identity by other means, give the answer as `verified`. That answer then
-        decides whether the attempt joins, in place of its score.
+        decides whether the attempt joins, in place of its score. `accepted` still follows the score alone, so let the
+        caller in or not by the check's answer.
         """
         state, years = self.state, self._on_clock(_past_time(date))
         vector = state.space.take("embedding", embedding)[0]

@@ -99,7 +99,7 @@ def test_tests_of_different_lengths_are_marked(stages):
             Path("p"), utt2dur="".join(f"{name} {seconds[data.role(who)]}\n" for name, who in data.utt2spk.items())
         )
         stages("set-thresholds --train-on all-lapses scores p/trials p decided")
-        assert len(figures(stages, "decided")["flaws"]) == marks
+        assert len(figures(stages, "decided")["flaws"]) == len(figures(stages, "scores")["flaws"]) == marks
 
 
 @pytest.mark.parametrize(
@@ -123,6 +123,15 @@ def test_a_recording_that_is_listed_twice_is_named(stages, second, is_repeat):
         ("make-protocol data p", 1),
     ):
         assert ("x and y hold the same audio" in stages(line, status=status).stderr) == is_repeat
+
+
+def test_overlapping_audio_is_refused_although_its_embeddings_differ(stages):
+    write_audio(Path("a.wav"))
+    Path("list.csv").write_text("id,age,path,speaker,start,end\nx,20,a.wav,ann,0,0.9\ny,60,a.wav,ann,0,0.8\n")
+    np.savez("vectors.npz", x=np.array([1.0, 0.1]), y=np.array([1.0, 0.2]))
+    stages("prepare-data list.csv data")
+    stages("import-embeddings --data data vectors.npz v")
+    assert "x and y hold the same audio" in stages("make-study --embeddings v data study", status=1).stderr
 
 
 def test_a_copy_in_another_format_is_named(stages):

@@ -87,6 +87,13 @@ def test_the_ways_to_write_an_age(prepare, titles, cells, options):
     assert data.utt2age == {"a": 2.5} and not data.covariates
 
 
+@pytest.mark.parametrize("month", ["6", "06", "June"])
+def test_a_year_and_a_month_are_no_session(prepare, month):
+    joined = prepare("path,speaker,date\na.wav,s,2004-06\nb.wav,s,2004-06\n").utt2date
+    data = prepare(f"path,speaker,year,month\na.wav,s,2004,{month}\nb.wav,s,2004,{month}\n")
+    assert data.utt2date == joined and not data.utt2session
+
+
 @pytest.mark.parametrize(
     ("titles", "cells", "cause"),
     [

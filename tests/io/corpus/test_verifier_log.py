@@ -99,6 +99,12 @@ def test_a_score_file_of_distances_without_labels_needs_negate(tmp_path, run):
     assert json.loads(run(*words, "--negate", "--threshold", -0.4).stdout)["frr"] == 25
 
 
+def test_a_blank_among_the_tries_is_named(tmp_path, run):
+    rows = "".join(f"a,2010,1,2020,{number}\n" for number in ("1", "1", "", "2", "1"))
+    (tmp_path / "log.csv").write_text(f"user,enrolled,score,date,try\n{rows}")
+    assert "line 4: the try has no number" in run("import-log", tmp_path / "log.csv", tmp_path / "data").stderr
+
+
 def tries_of(tmp_path, run, header, cells):
     (tmp_path / "log.csv").write_text(f"user,enrolled,score,{header}\n" + "".join(f"a,2010,1,{own}\n" for own in cells))
     run("import-log", tmp_path / "log.csv", tmp_path / "data")

@@ -29,13 +29,13 @@ from speaker_age.cli.options import Number, flag, path_option, paths, seed_optio
 from speaker_age.cli.outputs import plan_archive
 from speaker_age.cli.stage import stage
 from speaker_age.decision.trial_calibration import apply_calibrations
-from speaker_age.errors import DataError, blame, log
+from speaker_age.errors import blame, log
 from speaker_age.io.archive.reading import joint_lineage, open_archive
 from speaker_age.io.corpus.datadir import read_data_dir
 from speaker_age.io.kinds.calibrations import calibrations_of
 from speaker_age.io.kinds.keyed import training_speakers
 from speaker_age.io.kinds.quality import with_measures
-from speaker_age.io.kinds.scores import is_bridged, put_scores, read_scores
+from speaker_age.io.kinds.scores import put_scores, read_scores, refuse_bridged
 from speaker_age.protocol.flaws import training_flaw
 
 
@@ -70,12 +70,7 @@ def command(
         raise click.UsageError("--blind ignores the years between the recordings, so give --blind or --years, not both")
     archive, data = open_archive(calibration_path, "calibration"), read_data_dir(data_path) if data_path else None
     scores, source = read_scores(scores_path)
-    if source and is_bridged(source.lineage):
-        raise DataError(
-            f"{scores_path}: scored through an archive of other recordings, so the scores are leads and not evidence, "
-            "and cannot be turned into likelihood ratios. Calibrate the scores that score-embeddings gives without "
-            "--archive"
-        )
+    refuse_bridged(scores_path, source.lineage if source else {})
     lineage = joint_lineage(archive, source) if source else archive.lineage
     qualities = open_qualities(quality, data)
     inputs = {"calibration": archive, "scores": source or scores_path, "data": data, **qualities}

@@ -25,6 +25,7 @@ from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_o
 from speaker_age.cli.stages.evaluation.settings import negate_option
 from speaker_age.decision.cross_calibration import cross_calibrate
 from speaker_age.decision.trial_calibration import CalibrationSettings
+from speaker_age.io.kinds.scores import refuse_bridged
 
 
 @stage
@@ -35,4 +36,5 @@ from speaker_age.decision.trial_calibration import CalibrationSettings
 def command(scores_path: Path, trials_path: Path, data_path: Path, scores_out_path: Path, **options: Any) -> None:
     settings = take(CalibrationSettings, options)
     job = DecisionJob("scores", scores_out_path, scores_path, trials_path, data_path, **options)
+    refuse_bridged(scores_path, job.lineage)
     job.write(partial(cross_calibrate, settings=settings), settings.covariates, normalisation="calibrated")

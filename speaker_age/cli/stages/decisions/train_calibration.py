@@ -26,10 +26,10 @@ from speaker_age.cli.stage import stage
 from speaker_age.cli.stages.decisions.deciding import DecisionJob, calibration_options
 from speaker_age.cli.stages.evaluation.settings import negate_option
 from speaker_age.decision.trial_calibration import CalibrationSettings, train_calibrations
-from speaker_age.errors import DataError, blame, log
+from speaker_age.errors import blame, log
 from speaker_age.io.kinds.calibrations import put_calibrations
 from speaker_age.io.kinds.keyed import put_training_speakers
-from speaker_age.io.kinds.scores import is_bridged
+from speaker_age.io.kinds.scores import refuse_bridged
 
 
 @stage
@@ -56,11 +56,7 @@ def command(
     if settings.terms and not data_path:
         raise click.UsageError("--terms needs --data")
     job = DecisionJob("calibration", calibration_path, scores_path, trials_path, data_path, negate, quality)
-    if is_bridged(job.lineage):
-        raise DataError(
-            f"{scores_path}: scored through an archive, so the scores are leads and not evidence. Casework never uses "
-            "an archive: train the calibration on the scores that score-embeddings gives without --archive"
-        )
+    refuse_bridged(scores_path, job.lineage)
     facts, origin = (job.facts(settings.covariates), job.data.origin) if job.data else (None, "")
     sign = -1 if negate else 1  # train on the scores' original sign, which is what apply-calibration will get
     scores = replace(job.scores, values=sign * job.scores.values)

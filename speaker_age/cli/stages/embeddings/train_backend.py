@@ -46,11 +46,12 @@ from speaker_age.cli.progress import working
 from speaker_age.cli.stage import stage
 from speaker_age.errors import blame, log
 from speaker_age.io.corpus.datadir import read_data_dir
-from speaker_age.io.kinds.backends import put_backend
+from speaker_age.io.kinds.backends import put_backend, put_lengths
 from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.io.kinds.keyed import put_training_speakers, put_training_utt2spk
 from speaker_age.models.backends.training import LDA_DIM, METHODS, MOST_STRENGTH, BackendSettings, train_backend
 from speaker_age.protocol.selection import ANY_AGE, Selection
+from speaker_age.systems.vector_space import length_range
 
 
 @stage
@@ -103,6 +104,7 @@ def command(embeddings_path: Path, data_path: Path, backend_path: Path, **option
         put_backend(writer, backend)
         put_training_speakers(writer, speakers)
         put_training_utt2spk(writer, data.utt2spk)
+        put_lengths(writer, length_range(embeddings.vectors))
         used = backend.choices.overall
         writer.options |= {"strength": used.strength, "snorm": used.snorm}
         if lda := backend.transform.lda:

@@ -70,8 +70,11 @@ def require_companions(far: float | str | None, far_by_age: bool, options: Mappi
 
 def bands_option(name: str, edges: LapseBands, what: str) -> Callable[[Any], Any]:
     if isinstance(edges, AutoBands):
-        usual = ",".join(f"{edge:g}" for edge in edges.value)
-        text = f"The edges of the {what}. {edges} means {usual}, or narrower bands if the data spans under ten years."
+        usual, fine = (",".join(f"{edge:g}" for edge in own.value) for own in (AutoBands.AUTO, AutoBands.AUTO_FINE))
+        text = (
+            f"The edges of the {what}. {AutoBands.AUTO} means {usual}, and {AutoBands.AUTO_FINE}, which egs/study "
+            f"uses, means {fine}. Both give narrower bands if the data spans under ten years."
+        )
         return click.option(name, type=parse_lapse_bands, default=str(edges), metavar="YEARS,...", help=text)
     default = ",".join(f"{edge:g}" for edge in edges)
     return click.option(name, type=parse_edges, default=default, metavar="YEARS,...", help=f"The edges of the {what}.")

@@ -11,10 +11,11 @@ Arguments:
 Example: make-study --embeddings embeddings.h5 --quality quality.h5 data/all data/study
 
 Files in STUDY:
-  trials   The trials, with their labels.
-  notes    Sentences that say who was left out, and why.
-  too-few  Written only if there are too few people to train on some and test on the others. It says how many are
-           needed. A recipe then reports only the plain scores.
+  trials    The trials, with their labels.
+  notes     Sentences that say how the trials were chosen, who was left out, and why.
+  problems  Those of the notes that a recipe's report shows on its first screen.
+  too-few   Written only if there are too few people to train on some and test on the others. It says how many are
+            needed. A recipe then reports only the plain scores.
 
 A person is used only as an impostor if they have one recording, or no date or age, or the role impostor. Background and
 cohort speakers are in no trial. People of unknown gender are compared with each other, and a person who is the only one
@@ -68,8 +69,7 @@ def command(
         if skipped := sorted(data.utt2spk.keys() & extracted.skipped.keys()):
             notes.append(Note(f"{len(skipped)} recording(s) could not be used, and were skipped.", skipped))
         data = _as_extracted(data.subset(sorted(data.utt2spk.keys() - set(skipped))), extracted)
-    else:
-        refuse_repeats_in(data)
+    refuse_repeats_in(data)
     equipment = read_equipment(data, **options)
     with blame(data_path):
         study = plan_study(equipment.data, max_trials, seed, equipment.names)
