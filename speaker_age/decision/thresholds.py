@@ -17,7 +17,8 @@ from speaker_age.protocol.trials import TrialFacts
 
 BRANCHES = 16
 RULES = {
-    "year-1": "a threshold that is set on other people's trials from their first year after enrolment",
+    "year-1": "a threshold that is set on other people's trials within a year of enrolment, including any from the "
+    "enrolment's own session",
     "all-lapses": "a threshold that is set on trials from all the years, without the people in the trial being tested",
 }
 

@@ -27,10 +27,11 @@ class DecisionRule:
     def __str__(self) -> str:
         if not self.choosing_folds:
             return self.words
-        helped = f"{self.folds_with_terms} of its {self.choosing_folds}" if self.folds_with_terms else "none of its"
+        if not self.folds_with_terms:
+            return f"{self.words}. But it uses only the score, because the rest never helped on held-out people"
         return (
             f"{self.words}. It uses more than the score only where that helps on held-out people, which was so in "
-            f"{helped} trainings"
+            f"{self.folds_with_terms} of its {self.choosing_folds} trainings"
         )
 
 

@@ -68,12 +68,6 @@ def plan_study(data: DataDir, most_trials: int, seed: int, equipment: Sequence[s
             "other occasions, or correct the column session"
         )
     notes += _describe(data, trials, facts, utterances)
-    if equipment:
-        alike = (
-            "So that the equipment does not give impostors away, each impostor's recording was chosen to resemble the "
-            "right person's in quality and equipment, as far as the collection allows."
-        )
-        notes.append(Note(alike))
     return Study(data, trials, facts, notes)
 
 

@@ -52,13 +52,15 @@ def assemble(
     voice = None
     evaluations, summaries, curves, tippett_curves, speakers = {}, {}, {}, {}, _Speakers(plan)
     drifts: dict[str, Drift] = {}
-    drift_left_out, evaluators, odd_scores, sources = [], {}, {}, {}
+    drift_left_out, told_the_lapse, evaluators, odd_scores, sources = [], [], {}, {}, {}
     is_compared = bool(plan.baseline or plan.pairs or plan.compensations)
     for name, given, evaluator in systems:
         is_odd, outliers = impossible_scores(given)
         scores, is_target, facts = _within_the_others(given, is_odd), given.trials.labels, evaluator.facts
         if outliers:
             odd_scores[name] = outliers
+        if scores.lapses is not None:
+            told_the_lapse.append(name)
         compared_at = (plan.far or evaluator.usual_far) if is_compared else None
         evaluators[name], evaluations[name] = evaluator, evaluator.evaluate(scores, compared_at=compared_at)
         summary = summaries[name] = summarise(evaluations[name])
@@ -90,6 +92,7 @@ def assemble(
     method = Method.of(evaluator)
     equipment = evaluators[plan.detail or plan.baseline or next(iter(evaluators))].equipment
     results = Results(plan, summaries, comparisons, drifts, drift_left_out, method, odd_scores, odd_times, equipment)
+    results = replace(results, told_the_lapse=told_the_lapse)
     if unaudited and (name := plan.baseline or ""):
         audited = MainFigures.of(summaries[name], drifts.get(name))
         results = replace(results, audit_effect=AuditEffect(name, audited, _main_figures(*unaudited)))

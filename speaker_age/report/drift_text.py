@@ -89,7 +89,7 @@ def _per_decade(drift: Drift) -> list[str]:
         ]
     together = _change(drift, drift.per_decade_unadjusted, drift.score_per_decade_unadjusted)
     part = _change(drift, equipment.per_decade, equipment.score_per_decade)
-    account = "No marked change of equipment over the years was found. Small differences between the recordings add"
+    account = "The equipment shows no marked trend over the years. What little trend it has adds"
     if equipment.changed:
         account = f"The equipment changed over the years, in {listed(equipment.changed)}. That adds"
     return [

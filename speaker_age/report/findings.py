@@ -62,7 +62,7 @@ def descriptions(results: Results) -> dict[str, str]:
 def _compensation(found: Compensation) -> str:
     if found.doubt:
         reason = DOUBTS[found.doubt].format(control=found.control)
-        return f"channel compensation (for equipment, not for ageing), because {reason}"
+        return f"channel compensation (for equipment) at most, and not as compensation for ageing, because {reason}"
     return f"ageing compensation, because it beats its control {found.control}, which learns only changes of equipment"
 
 
@@ -149,8 +149,9 @@ def footnotes(results: Results) -> list[str]:
     notes += [f"{name}: {note}" for name, own in results.systems.items() for note in text.infinity_notes(own)]
     for (targets, nontargets), names in list(results.by_trial_counts().items())[1:]:
         notes.append(
-            f"These rows were tested on a different list from the first row's, with "
-            f"{counted(targets, 'same-person trial')} and {counted(nontargets, 'impostor trial')}: {in_a_row(names)}."
+            f"These rows were tested on {counted(targets, 'same-person trial')} and "
+            f"{counted(nontargets, 'impostor trial')}: {in_a_row(names)}. The first row was tested on another list, of "
+            f"{results.first.overall.targets:,} and {results.first.overall.nontargets:,}."
         )
     return notes
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Paper:
     authors: str
+    year: int
     idea: str  # in a sentence for the first screen
     source: str  # of the figures
     figure: str  # the error rate that the paper gives
@@ -17,7 +18,8 @@ class Paper:
 
 PAPERS = {
     "kelly2013": Paper(
-        "Kelly, Brümmer and Harte (2013)",
+        "Kelly, Brümmer and Harte",
+        2013,
         "Their method, eigenageing, learns the ways in which voices change with age, and discounts them when scoring.",
         "their Table 1, for 26 speakers of the TCDSA corpus",
         "hter",
@@ -34,7 +36,8 @@ PAPERS = {
         "another corpus.",
     ),
     "lei2009": Paper(
-        "Lei and Hansen (2009)",
+        "Lei and Hansen",
+        2009,
         "Their method describes each voice by a few numbers, called factors, and sets some factors aside for age.",
         "their Tables 1, 2 and 4, for the men of NIST SRE08",
         "eer",

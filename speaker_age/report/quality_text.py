@@ -14,6 +14,13 @@ def listed(names: Iterable[str]) -> str:
     return in_a_row(list(map(measure_name, names)) or ["equipment"])
 
 
+def impostors_note(names: Iterable[str]) -> str:
+    return (
+        "So that the equipment does not give impostors away, each impostor's recording was chosen to resemble the "
+        f"right person's in {listed(names)}, as far as the collection allows."
+    )
+
+
 def brief(equipment: Account) -> list[str]:
     """One sentence for the first screen, if the equipment changes with the years."""
     if not equipment.changed:

@@ -7,6 +7,7 @@ from speaker_age.metrics.conditions import ALL, QUALITY, SAME_SESSION, Condition
 from speaker_age.metrics.drift_summary import Drift
 from speaker_age.metrics.evaluation import DECIDED, PERCENT, Settings
 from speaker_age.metrics.figures import Figure
+from speaker_age.metrics.intervals import FEWEST_TRIALS
 from speaker_age.metrics.quality_differences import Account
 from speaker_age.metrics.rivals import Rivals
 from speaker_age.metrics.screening import Outliers
@@ -82,6 +83,7 @@ class Results:
     audit_effect: AuditEffect | None = None
     rivals: Rivals | None = None
     voice: VoiceChanges | None = None
+    told_the_lapse: Sequence[str] = ()  # systems whose impostor trials were each given a lapse to be decided at
 
     @property
     def sound(self) -> list[str]:
@@ -98,6 +100,12 @@ class Results:
     def quoted_system(self) -> str | None:
         """The system whose error rate is quoted: the baseline, or else the first. Never one with optimistic errors."""
         return next((name for name in (self.plan.baseline, *self.sound) if name in self.sound), None)
+
+    @property
+    def short_of_impostors(self) -> list[str]:
+        """The systems that lack a figure in a band, because few of their impostor trials were given such a lapse."""
+        bands = {name: self.systems[name].split_by("lapse").values() for name in self.told_the_lapse}
+        return [name for name in bands if any(own.nontargets < FEWEST_TRIALS <= own.targets for own in bands[name])]
 
     @property
     def where_chance_is_beaten(self) -> list[Condition]:

@@ -179,8 +179,9 @@ def notes(rivals: Rivals) -> list[str]:
         return [*caveats(rivals), RULE]
     rise = (
         f"The rise, and the rates at the top of this report, come from two groups of trials: all {_short(rivals)}, "
-        f"and all {_long(rivals)}. A group can hold trials that are in no column of the table, such as impostors who "
-        "were recorded in the same year as the enrolment. So its rate can differ a little from the nearest column's."
+        f"and all {_long(rivals)}. A group's rate can differ a little from the nearest column's, because a group may "
+        "hold more trials. For example, a band of years that has only impostor trials gets no column in the table, but "
+        "its trials count in the group."
     )
     return [*caveats(rivals), rise, RULE]
 

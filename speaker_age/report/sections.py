@@ -174,8 +174,17 @@ def _gains(results: Results) -> Iterator[Block]:
         )
     if years := tables.years_table(results):
         yield from (years, Note(text.THIN_BANDS))
+        if told := results.short_of_impostors:
+            yield Note(_told_the_years(told))
     yield Picture("lapse", "Errors against the years", f"{UNSURE_POINTS}{_equipment_remark(results)}")
     yield tables.comparisons_table(results)
+
+
+def _told_the_years(names: Sequence[str]) -> str:
+    return (
+        f"The dashes for {in_a_row(names)} are for lack of impostor trials. Such a system takes the years as an input, "
+        "so each of its impostor trials is given a random number of years, and counts only in that column."
+    )
 
 
 def _equipment_remark(results: Results) -> str:
@@ -184,14 +193,16 @@ def _equipment_remark(results: Results) -> str:
 
 
 def _error_rates(results: Results) -> Iterator[Block]:
-    plan, counts = results.plan, results.first.overall
+    plan, quoted = results.plan, results.quoted_system
+    counts = (results.systems[quoted] if quoted else results.first).overall
     enrolled = (
         people(counts.speakers) if results.method.bootstrap.unit == "speaker" else counted(counts.speakers, "enrolment")
     )
     yield from findings.error_rate(results)
     yield (
-        f"There are {counted(counts.targets, 'same-person trial')} and {counted(counts.nontargets, 'impostor trial')}. "
-        f"They test {enrolled}, not counting those who serve only as impostors."
+        f"{'That rate rests on' if quoted else 'There are'} {counted(counts.targets, 'same-person trial')} and "
+        f"{counted(counts.nontargets, 'impostor trial')}. They test {enrolled}, not counting those who serve only as "
+        "impostors."
     )
     yield tables.main_table(results)
     yield from map(Note, findings.footnotes(results) + findings.threshold_notes(results))
@@ -234,23 +245,26 @@ def _voice(results: Results) -> Iterator[Block]:
 
 
 def _people(results: Results) -> Iterator[Block]:
+    first = next(name for name in results.systems if name in results.plan.plotted)
+    ranked_by = f" with the system {first}, and not with {results.drifting_system} as in the earlier table"
+    ranked_by *= results.drifting_system not in (None, first)
     if results.method.bootstrap.unit == "speaker":
         yield "The file report/speakers.csv has every person's error rates under every system."
     yield Picture(
         "speakers",
         "A few people's scores over the years",
-        "Each column is a person, each row a system, and each point a trial. The people are those whose scores fall "
-        "fastest, unless --plot-speaker named others. The black line is the threshold, and points above it are "
-        "accepted. If the threshold differs between trials, a grey band shows its range. If a row's axis says "
-        '"margin", that system decides on more than the score, and a point\'s height is how far the trial is from '
-        "being rejected. Impostor trials whose recordings lie further apart than those of any same-person trial are "
-        f"drawn at the right edge.{_equipment_remark(results)}",
+        "Each column is a person, each row a system, and each point a trial. Unless --plot-speaker named others, the "
+        f"people are those whose scores fall fastest{ranked_by}. The black line is the threshold, and points above it "
+        "are accepted. If the threshold differs between trials, a grey band shows its range. If a row's axis says "
+        '"margin", that system decides by a trained rule, such as a calibration or a classifier, and the height of a '
+        "point is how far the trial is from being rejected. Impostor trials whose recordings lie further apart than "
+        f"those of any same-person trial are drawn at the right edge.{_equipment_remark(results)}",
     )
     yield Picture(
         "every-speaker",
         "More people's scores",
-        f"Up to {MOST_SPEAKERS} people have a narrow strip each, starting with the person whose scores fall fastest. "
-        "Within a strip, the years between the recordings grow from left to right.",
+        f"Up to {MOST_SPEAKERS} people have a narrow strip each, starting with the person whose scores fall "
+        f"fastest{ranked_by}. Within a strip, the years between the recordings grow from left to right.",
     )
 
 

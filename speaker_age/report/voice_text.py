@@ -140,7 +140,7 @@ def _many(tests: Iterable[Trend | Link]) -> str:
     count = sum(test.p_value is not None for test in tests)
     return (
         f"Among {count} rows, a few intervals can exclude 0 by chance. The last column allows for that (Holm's "
-        "method), so it can show no finding where an interval excludes 0."
+        "method), so it may call a result not clear although its interval excludes 0."
     )
 
 

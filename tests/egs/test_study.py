@@ -65,7 +65,7 @@ def test_dates_alone_and_a_thin_gender_give_a_report_and_a_system(study, folder)
     results = json.loads((work / "results.json").read_text())
     assert {"cosine", "ea", "ea-channel", "best", "bridged", "tracked", "metadata-only"} <= set(results["systems"])
     assert not results["warnings"] and results["compensations"]["ea"]["control"] == "ea-channel"
-    assert {"snr", "site"} <= set(re.findall(r"\w+", (work / "study/notes").read_text()))
+    assert {"signal-to-noise", "site"} <= set(re.findall(r"[\w-]+", (work / "study/notes").read_text()))
     assert "quality 1" in open_archive(work / "backends/ea-channel.h5").header.inputs
     ratios, cosines = (read_scores(work / f"scores/{name}.h5")[0] for name in ("best", "cosine"))
     assert not ratios.includes_lapse and np.corrcoef(ratios.ranking, cosines.ranking)[0, 1] < 0.999

@@ -66,7 +66,7 @@ def test_a_report_names_the_equipment_and_adjusts_its_drift(run, spoilt, tmp_pat
     results = json.loads((tmp_path / "results.json").read_text())
     (named,) = (line for line in results["findings"] if "narrowband" in line)
     assert named.startswith(f"{is_narrow.sum()} of {len(is_narrow)} recordings") and "changes with the years" in named
-    assert named in (tmp_path / "report.html").read_text().replace("&#39;", "'") and " on one side" in printed
+    assert named in (tmp_path / "report.html").read_text().replace("&#39;", "'") and "Hz in one recording" in printed
     drift = results["drift"]["a"]
     assert drift["equipment"]["adjusted_for"] == ["bandwidth"] and drift["per_decade"] > drift["per_decade_unadjusted"]
 

@@ -39,7 +39,7 @@ def test_only_what_an_interval_supports_is_claimed():
     assert re.fullmatch(r"What helps: with 1% of impostors .*, plain rejects .*, while better rejects .*%\.", helps)
     assert hurts.startswith("What hurts") and "worse" in hurts
     assert unknown == "No clear difference from plain, with 1% of impostors accepted: alike."
-    assert same == "What changes nothing here: copy made the same errors as plain."
+    assert same == "No difference at all: copy made exactly the same errors as plain."
 
 
 @pytest.mark.parametrize(("speakers", "said"), [(40, "no clear change with the years"), (3, "too few people")])

@@ -99,7 +99,7 @@ def test_a_bands_frr_is_the_same_in_findings_tables_and_plots(decided_by):
     rows = drift_text.rejections_table(drift).only("years", "frr").rows
     assert [[figure] for _, figure in rows] == lapse_table(results, "a").only("frr").rows
     frr = {band.words: figure.value for band, figure in rows}
-    (said,) = answer(results).explanation
+    said, _ = answer(results).explanation
     quoted = re.findall(r"are ([\w ]+) apart, \D+([\d.]+%)", said)
     assert len(quoted) == 2 and all(rate == percent(frr[band]) for band, rate in quoted)
     points = plots._drift(drift).axes[1].lines[: len(frr)]

@@ -38,11 +38,18 @@ def sentences(results: Results) -> list[str]:
             continue
         lines.append(
             f"{line}, from {percent(found.other_frr.value)} with {plan.phrase(other)}. Both figures are over all "
-            f"years, with each method set to accept {found.far:g}% of impostors.{_credit(results, name)}"
+            f"years, with each method set to accept {found.far:g}% of impostors{_stricter(results, found.far)}."
+            f"{_credit(results, name)}"
         )
     if more := len(helping[MOST_QUOTED:]):
         lines[-1] += f" {counted(more, 'more method helps', 'more methods help')} too."
     return lines
+
+
+def _stricter(results: Results, far: float) -> str:
+    """The sentences on ageing may use a much looser threshold, so that the same system shows two rates."""
+    point = results.drift[name].operating_point if (name := results.drifting_system) else None
+    return ", which is a stricter threshold than above" * bool(point and (point.far.value or 0) > 2 * far)
 
 
 def _credit(results: Results, name: str) -> str:
@@ -115,7 +122,7 @@ def paper_table(results: Results, paper: Paper) -> Table:
 
 def paper_note(paper: Paper) -> str:
     return (
-        f"This table has only the paper's methods. The paper's figures are quoted from {paper.authors}: "
-        f"{paper.source}. They were not measured here, and figures from different data cannot be compared directly. "
-        f"{paper.caveat}"
+        f"This table has only the paper's methods. The paper's figures are quoted from {paper.authors} "
+        f"({paper.year}): {paper.source}. They were not measured here, and figures from different data cannot be "
+        f"compared directly. {paper.caveat}"
     ).strip()

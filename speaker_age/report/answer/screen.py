@@ -45,22 +45,26 @@ def answer(results: Results) -> Answer:
             else f"The figures are for {results.plan.phrase(name)}."
         )
         if results.claims.gains and results.drift[name].verdict is Verdict.FALLS and advice:
-            advice[0] = f"If you go on using {results.plan.phrase(name)}: {advice[0]}"
+            advice[0] = _if(f"you go on using {results.plan.phrase(name)}", advice[0])
     if paper := results.plan.paper:
-        basis.append(f"The paper is by {paper.authors}. {paper.idea}")
+        basis.append(f"The paper is from {paper.year}, by {paper.authors}. {paper.idea}")
     paragraphs = [found, basis]
     if rivals := results.rivals:
         first = next(iter(rivals.systems))
         rest = f'This paragraph, and the bars for ageing and equipment, are about the system "{first}" only.'
         paragraphs = [rival_text.brief(rivals), [rest, headline, *found, *basis]]
         headline = rival_text.headline(rivals)
-        advice = [*rival_text.advice(rivals), *(f'If you use "{first}": {line}' for line in advice)]
+        advice = [*rival_text.advice(rivals), *(_if(f'you use "{first}"', line) for line in advice)]
     problems = data.problems(results) or [data.all_clear(results)]
     if len(problems) > MOST_PROBLEMS + 1:
         more = f"There are {len(problems) - MOST_PROBLEMS} more, in the report's section on the data's problems."
         problems = [*problems[:MOST_PROBLEMS], more]
     steps = [*data.advice(results), *advice, *methods.advice(results)]
     return Answer(headline, [" ".join(own) for own in paragraphs if own], methods.sentences(results), problems, steps)
+
+
+def _if(condition: str, advice: str) -> str:
+    return f"If {condition}, {advice[0].lower()}{advice[1:]}"
 
 
 class _OnAgeing(NamedTuple):

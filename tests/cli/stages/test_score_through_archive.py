@@ -121,8 +121,8 @@ def test_what_is_refused(run, score, folder, tmp_path):
     for name in ("scores.h5", "merged.h5"):
         refused = run("train-calibration", tmp_path / name, folder / "trials", tmp_path / "calibration.h5", status=1)
         assert "leads and not evidence" in refused.output
-    refused = run("cross-calibrate", tmp_path / "scores.h5", folder / "trials", folder, tmp_path / "r.h5", status=1)
-    assert "leads and not evidence" in refused.output
+    inputs = tmp_path / "scores.h5", folder / "trials", folder / "data"
+    assert "leads and not evidence" in run("cross-calibrate", *inputs, tmp_path / "ratios.h5", status=1).output
     score(out="direct.h5")
     run("export-archive", tmp_path / "direct.h5", tmp_path / "direct.txt")
     for kind in ("h5", "txt"):  # a calibration from text does not know how its scores were made

@@ -35,8 +35,8 @@ Columns of a manifest:
   duration    The length of that part, in place of its end. A duration without a start is taken as the length of the
               whole file. If the file is longer, the row is refused, since nothing says which part is meant.
   channel     The channel to read: A or B, a number from 1, or mix.
-  recording   Rows with the same value are joined, in order, into one utterance of that name. To keep them apart, give
-              --column session=recording.
+  recording   Rows with the same value are joined, in order, into one utterance of that name. If this column only names
+              the occasion, give --column session=recording, and the rows stay apart.
   turns_file  An RTTM file, a Praat TextGrid or Audacity's labels, which say who speaks when. Only the speaker's turns
               are used. If no talker in that file has the speaker's name, find-speaker chooses one by voice.
   own_talker  The speaker's name in the turns_file or in the output of find-speaker, such as talker2. Write all to use

@@ -66,8 +66,8 @@ report_options = together(
         "rivals",
         metavar="NAME=SCORES",
         help="A system's name and its scores, to find which system ages best. Give two or more, and --data. Rivals get "
-        "one section of their own. The other sections are about the systems of --system, so give at least one rival "
-        "there too.",
+        "one section of their own. The other sections are about the systems of --system, so give at least one of the "
+        "rivals as a --system too.",
     ),
     path_option("--rival-trials", "TRIALS", "Compare the rivals on this list, and not on the argument TRIALS."),
     click.option(

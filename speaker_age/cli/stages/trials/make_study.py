@@ -43,6 +43,7 @@ from speaker_age.io.kinds.embeddings import Embeddings
 from speaker_age.protocol.labels import DataDir
 from speaker_age.protocol.overrules import overrules
 from speaker_age.protocol.study import Note, plan_study
+from speaker_age.report.quality_text import impostors_note
 
 
 @stage
@@ -75,6 +76,7 @@ def command(
         study = plan_study(equipment.data, max_trials, seed, equipment.names)
     is_supported, lacking = decision_support(study.facts, study.trials.labels)
     notes = [*(Note(words, is_problem=True) for words in lacking), *notes, *study.notes]
+    notes += [Note(impostors_note(equipment.names))] * bool(equipment.names)
     for note in (note for note in notes if note.names):
         log.warning("%s They are: %s", note.sentence, examples(note.names, 20))
     texts = {"trials": format_trials(study.trials), "notes": "".join(f"{note.sentence}\n" for note in notes)}
