@@ -31,7 +31,7 @@ NO_DRIFT = {
     Verdict.JUMPS: "the log seems to leave out re-enrolments",
 }
 DEVIATIONS = (
-    "Changes in score are given in standard deviations of the impostors' scores, so that they do not depend on the "
+    "These changes are given in standard deviations of the impostors' scores, so that they do not depend on the "
     "scale of the scores. A change of -1 moves a person's scores one such deviation towards the impostors'."
 )
 PLOT_CAPTION = (

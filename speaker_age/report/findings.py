@@ -147,10 +147,12 @@ def footnotes(results: Results) -> list[str]:
     if any(summary.flaws for summary in results.systems.values()):
         notes.append("! This figure is too optimistic; a warning says why.")
     notes += [f"{name}: {note}" for name, own in results.systems.items() for note in text.infinity_notes(own)]
-    for (targets, nontargets), names in list(results.by_trial_counts().items())[1:]:
+    lists = list(results.by_trial_counts().items())
+    others = "The other rows were" if len(lists) == 2 and len(lists[0][1]) > 1 else "The first row was"
+    for (targets, nontargets), names in lists[1:]:
         notes.append(
             f"These rows were tested on {counted(targets, 'same-person trial')} and "
-            f"{counted(nontargets, 'impostor trial')}: {in_a_row(names)}. The first row was tested on another list, of "
+            f"{counted(nontargets, 'impostor trial')}: {in_a_row(names)}. {others} tested on another list, of "
             f"{results.first.overall.targets:,} and {results.first.overall.nontargets:,}."
         )
     return notes

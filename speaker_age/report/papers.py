@@ -33,7 +33,8 @@ PAPERS = {
         },
         "Each column has thresholds of its own, and counts each person equally, so the figure for everyone need not "
         "lie between the other two. The authors call their last two rows very optimistic, as their impostors came from "
-        "another corpus.",
+        "another corpus. In the last row, this run departs from the paper: its eigenageing moves the background model "
+        "too.",
     ),
     "lei2009": Paper(
         "Lei and Hansen",

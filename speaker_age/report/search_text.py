@@ -105,8 +105,8 @@ def _paragraphs(result: SearchResult, candidates: int) -> Iterator[str]:
         )
         if threshold.source == "labelled probes":
             alarms += (
-                " These same probes set the threshold, so that rate is bound to be close to the aim. The interval says "
-                "what rate to expect for other people."
+                f" That is bound to be close to the {100 * (threshold.false_alarms or 0):g}% that was aimed at, "
+                "because these same probes set the threshold. The interval says what rate to expect for other people."
             )
         yield alarms
     if figures.curve:

@@ -183,7 +183,8 @@ def _gains(results: Results) -> Iterator[Block]:
 def _told_the_years(names: Sequence[str]) -> str:
     return (
         f"The dashes for {in_a_row(names)} are for lack of impostor trials. Such a system takes the years as an input, "
-        "so each of its impostor trials is given a random number of years, and counts only in that column."
+        "so each of its impostor trials is given a random number of years, and counts only in the column for those "
+        "years. By chance, a column can then get too few."
     )
 
 

@@ -63,7 +63,10 @@ THIN_BANDS = (
     f"{FEWEST_TRIALS} impostor trials."
 )
 UNCALIBRATED = "Cllr and actDCF mean little unless the scores are natural logarithms of likelihood ratios."
-HOW_TO_COMPARE = "A difference under 0, or a ratio under 1, means that the first system makes fewer errors"
+HOW_TO_COMPARE = (
+    "Differences are in percentage points. A difference under 0, or a ratio under 1, means that the first system makes "
+    "fewer errors"
+)
 
 
 def errors_table(rows: Iterable[tuple[object, Errors]], caption: str = "") -> Table:
@@ -104,7 +107,7 @@ def equal_far_table(rows: Iterable[tuple[str, str, AtEqualFar]]) -> Table:
     """Each row has a system, the one that it is compared with, and the result."""
     columns = [Column("system"), Column("against", "compared with"), Column("far", "impostors accepted %")]
     columns += [Column("frr", "its false rejections %", 1), Column("other_frr", "the other's false rejections %", 1)]
-    columns += [Column("difference", digits=1), Column("effect", "verdict")]
+    columns += [Column("difference", "difference in points", 1), Column("effect", "verdict")]
     cells = [
         [name, other, own.far, own.frr, own.other_frr, own.difference, EFFECTS[own.effect]] for name, other, own in rows
     ]

@@ -104,7 +104,7 @@ def links_table(voice: VoiceChanges) -> Table:
         return f"goes with {'lower' if link.score_change.high < 0 else 'higher'} scores"
 
     columns = [Column("measure"), Column("trials"), Column("typical_difference", "typical difference", 2)]
-    columns += [Column("score_change", "change in score", 3), Column("finding")]
+    columns += [Column("score_change", "change in score, in the score's own units", 3), Column("finding")]
     rows = [
         [
             *(_label(own.measure), own.trials, own.typical_difference, own.score_change),

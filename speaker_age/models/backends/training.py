@@ -187,8 +187,8 @@ def _describe(choices: Choices, verdict: Verdict) -> str:
     if (folds != verdict.option).any():
         text += (
             f" So that nobody is scored with a setting that they helped to choose, the choice was made {len(folds)} "
-            f"more times, each time without some of the people. {np.count_nonzero(folds == verdict.option)} of those "
-            "choices came out the same."
+            "more times, each time without a different few of the people. "
+            f"{np.count_nonzero(folds == verdict.option)} of those choices came out the same."
         )
     return text
 

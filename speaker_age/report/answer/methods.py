@@ -122,7 +122,7 @@ def paper_table(results: Results, paper: Paper) -> Table:
 
 def paper_note(paper: Paper) -> str:
     return (
-        f"This table has only the paper's methods. The paper's figures are quoted from {paper.authors} "
+        f"Only the methods that the paper tested are shown. Its figures are quoted from {paper.authors} "
         f"({paper.year}): {paper.source}. They were not measured here, and figures from different data cannot be "
         f"compared directly. {paper.caveat}"
     ).strip()

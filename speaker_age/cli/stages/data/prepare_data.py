@@ -42,8 +42,8 @@ Columns of a manifest:
   own_talker  The speaker's name in the turns_file or in the output of find-speaker, such as talker2. Write all to use
               the whole recording, whoever speaks in it.
   audit       Write keep, drop or distinct here to overrule a finding of audit-data about this row.
-  control     Seldom needed. 1 marks an extra recording at an age that the speaker already has. It is in no trial, and
-              is used only by the option --same-age of train-backend and train-ageing-subspace.
+  control     Seldom needed. 1 marks an extra recording, made at the same age as another of the speaker's recordings.
+              It is in no trial, and is used only by the option --same-age of train-backend and train-ageing-subspace.
   origin      A phrase that reports show about the data, such as "simulated ageing".
 
 Spaces in a speaker, id, session or recording become underscores. A column's title may give a unit, as in `Start (ms)`

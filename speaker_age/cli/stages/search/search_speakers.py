@@ -96,8 +96,8 @@ WAYS_FORWARD = (
     "EMBEDDINGS",
     "Set the threshold on these embeddings. They should be of recordings like the probes, from people "
     "who are not in the gallery. Without this option, the threshold is set on the probes and the "
-    "gallery themselves, which needs about 100 recordings. If it is not known who speaks in those recordings, the "
-    "threshold comes out higher, and more people are missed.",
+    "gallery themselves, which needs about 100 recordings. If the speakers of the probes and the gallery are "
+    "unknown, the threshold comes out higher, and more people are missed.",
 )
 @archive_option
 @path_option(
