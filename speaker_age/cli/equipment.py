@@ -26,9 +26,9 @@ equipment_options = together(
         "--adjust-for",
         type=lambda text: [covariate_name(title, ()) for title in text.split(",") if title.strip()],
         metavar="NAME,...",
-        help="The manifest's columns that describe the recording equipment, such as microphone,room. All the measures "
-        "of --quality are used as well, unless you name some of them here. The word none ignores the equipment.  "
-        "[default: columns with names such as medium, microphone or room]",
+        help="What describes the recording equipment: columns of the manifest, such as microphone,room, or measures of "
+        "--quality, such as snr. If you name no measure, all the measures are used as well as your columns. The word "
+        "none ignores the equipment.  [default: columns with names such as medium, microphone or room]",
     ),
 )
 channel_control_options = together(

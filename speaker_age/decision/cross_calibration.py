@@ -121,7 +121,7 @@ def _describe(settings: CalibrationSettings, nested: bool, with_terms: int, fold
     used = ("score", *settings.terms)
     trained = "the scoring rule and the calibration are" if nested else "the calibration is"
     words = f"whether the likelihood ratio reaches 1. For each trial, {trained} trained without its two people"
-    words += f". The calibration is given {terms_in_words(used)}"
-    rule = DecisionRule("nested-calibration" if nested else "calibration", words, used)
     chooses = settings.select_terms and settings.terms
+    words += f". The calibration {'may use' if chooses else 'uses'} {terms_in_words(used)}"
+    rule = DecisionRule("nested-calibration" if nested else "calibration", words, used)
     return replace(rule, folds_with_terms=with_terms, choosing_folds=folds) if chooses else rule

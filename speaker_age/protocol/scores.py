@@ -28,7 +28,7 @@ class DecisionRule:
         if not self.choosing_folds:
             return self.words
         if not self.folds_with_terms:
-            return f"{self.words}. But it uses only the score, because the rest never helped on held-out people"
+            return f"{self.words}. Here it uses only the score, because the rest never helped on held-out people"
         return (
             f"{self.words}. It uses more than the score only where that helps on held-out people, which was so in "
             f"{self.folds_with_terms} of its {self.choosing_folds} trainings"

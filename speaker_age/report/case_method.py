@@ -47,11 +47,11 @@ def method(system: System, evidence: Evidence) -> str:
         "This step is called calibration, and was fitted on pairs of the population's recordings."
     )
     if population:
+        quality = ", and in the recordings' quality as far as the population allows" * (population.quality is not None)
         sentences.append(
-            "The pairs were chosen to match this case in the speaker's gender, the amount of speech, the sample rate "
-            "and, where the population allows it, the recordings' quality. To validate the system, each pair was "
-            "weighed by a version of the system that was trained without either of its speakers. The ratio is never "
-            "given as stronger than that test can support."
+            "The pairs were chosen to match this case in the speaker's gender, the amount of speech and the sample "
+            f"rate{quality}. To validate the system, each pair was weighed by a version of the system that was trained "
+            "without either of its speakers. The ratio is never given as stronger than that test can support."
         )
     return " ".join(sentences)
 

@@ -222,8 +222,8 @@ def statement(log10_ratio: float, at_bound: str | None, interval: Sequence[float
         text += " Its interval includes 1, so the calibration does not establish which proposition they support."
     elif interval and at_bound and (weakest := ratio_text(min(interval, key=abs))) != ratio:
         text += (
-            f" It is given as {BOUND_PREFIXES[at_bound]}{ratio} because the score alone would give a stronger ratio, "
-            "which the tests of the system cannot support. But that figure is not guaranteed: if the system had learnt "
-            f"from another sample of people, the ratio might have been only {weakest}."
+            f" The score alone would give a stronger ratio, but {ratio} is the strongest that this system has been "
+            "tested well enough to state. The ratio is also uncertain, because the system learnt from a limited sample "
+            f"of people: with another sample, it might have been only {weakest}."
         )
     return text

@@ -239,8 +239,8 @@ def footnotes(drift: Drift) -> list[str]:
     if drift.score_per_decade_unadjusted.value is not None:
         notes.append(
             "A person can show a change only with trials of at least two different spans, such as one pair of "
-            "recordings 2 years apart and another 10 years apart. A dash in place of a change means that nobody in "
-            "the row has such trials."
+            "recordings 2 years apart and another 10 years apart. People without such trials still count in the error "
+            "rates. A dash in place of a change means that nobody in the row has such trials."
         )
     if drift.curve_unadjusted:
         notes.append(

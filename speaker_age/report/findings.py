@@ -113,22 +113,29 @@ def warnings(results: Results) -> list[str]:
     if beaten := [PEOPLE[str(condition)] for condition in results.where_chance_is_beaten]:
         return [
             *found,
-            f"{name} beats chance for {in_a_row(beaten)}, though it hears no voice. So facts such as the dates or the "
-            "lengths of the recordings reveal which trials are impostors', and systems that use those facts look "
-            "better than they are.",
+            f"{name} beats chance for {in_a_row(beaten)}, though it never compares the voices. So facts such as the "
+            "dates or the lengths of the recordings reveal which trials are impostors', and systems that use those "
+            "facts look better than they are.",
         ]
     return [
         *found,
         f"{name} has a half total error rate of {results.systems[name].overall.hter.value:.1f}%, where chance is 50%, "
-        "though it hears no voice. There are too few people to be sure, but facts such as the dates or the lengths of "
-        "the recordings may reveal which trials are impostors'.",
+        "though it never compares the voices. There are too few people to be sure, but facts such as the dates or the "
+        "lengths of the recordings may reveal which trials are impostors'.",
     ]
 
 
 def footnotes(results: Results) -> list[str]:
     """The notes under the main table."""
     notes = [text.figure_note(results.lead_figures), text.interval_note(results.method)]
-    if len(results.first.split_by("gender")) > 1:
+    has_genders = len(results.first.split_by("gender")) > 1
+    if has_genders and any(summary.decision.by_speaker for summary in results.systems.values()):
+        notes.append(
+            "Where a system's threshold, calibration or classifier is trained, it is trained three times: on the men "
+            "for the men's figure, on the women for the women's, and on both for everyone's. So the figure for "
+            "everyone need not lie between the other two."
+        )
+    elif has_genders:
         notes.append(
             "The figures for everyone come from all the trials together. So a figure that depends on a threshold of "
             "its own, such as the equal error rate, need not lie between the men's and the women's."

@@ -172,6 +172,11 @@ def _gains(results: Results) -> Iterator[Block]:
             "worse only if the difference is more than chance would give when this many systems are tried. The "
             "difference must also be large enough to matter: more than a twentieth of the other system's rate."
         )
+        if len({found.far for found in results.claims.gains.values()}) > 1:
+            yield Note(
+                "The share of impostors differs between rows because their lists of trials differ. A list with few "
+                "impostor trials cannot measure a low share, so it is compared at a higher one."
+            )
     if years := tables.years_table(results):
         yield from (years, Note(text.THIN_BANDS))
         if told := results.short_of_impostors:

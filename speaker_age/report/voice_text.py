@@ -127,12 +127,14 @@ def trends_note(voice: VoiceChanges) -> str:
 
 
 def links_note(voice: VoiceChanges) -> str:
+    with_fall = (
+        'The finding "goes with the fall over the years" means that, besides this, the measure changes with the years '
+        "while the scores fall. "
+    )
     return (
         "This compares one person's pairs of recordings with each other, allowing for the years between them and for "
         "the equipment. A measure is linked to the score if two recordings that differ more in it score lower. "
-        'The finding "goes with the fall over the years" means that, besides this, the measure changes with the years '
-        "while the scores fall. "
-        f"{_many(voice.links)} {NO_CAUSE}"
+        f"{with_fall * any(link.goes_with_fall for link in voice.links)}{_many(voice.links)} {NO_CAUSE}"
     )
 
 

@@ -115,8 +115,8 @@ report_options = together(
         "--chance-control",
         default="metadata-only",
         metavar="NAME",
-        help="The system NAME scores without the audio, so it should do no better than chance. Ignored if no system "
-        "has that name.",
+        help="The system NAME never compares the voices, and uses only facts such as the recordings' dates and "
+        "lengths. So it should do no better than chance. Ignored if no system has that name.",
     ),
     click.option(
         "--far",
