@@ -27,8 +27,8 @@ equipment_options = together(
         type=lambda text: [covariate_name(title, ()) for title in text.split(",") if title.strip()],
         metavar="NAME,...",
         help="What describes the recording equipment: columns of the manifest, such as microphone,room, or measures of "
-        "--quality, such as snr. If you name no measure, all the measures are used as well as your columns. The word "
-        "none ignores the equipment.  [default: columns with names such as medium, microphone or room]",
+        "--quality, such as snr. Naming only columns does not turn the measures off. The word none ignores the "
+        "equipment.  [default: all the measures, and columns with names such as medium, microphone or room]",
     ),
 )
 channel_control_options = together(

@@ -47,6 +47,8 @@ SETTINGS = {
 BATCH_FRAMES = 720  # enough to hide a call's overhead. A larger batch wastes more on the copies that fill it
 LEAST_BFLOAT16_FRAMES = 150  # over fewer, rounding errors don't average out
 
+_importing = Lock()
+
 
 class UnreadableModel(DataError):
     """The bytes are not an ONNX model, or are a damaged one."""
@@ -66,12 +68,16 @@ def import_extra(name: str) -> ModuleType:
 def require_runtime() -> ModuleType:
     """Import OpenVINO without its converter: a None in sys.modules makes that import fail, which OpenVINO allows."""
     modules: dict[str, Any] = sys.modules
-    modules.setdefault(CONVERTER, None)
-    try:
-        return import_extra("openvino")
-    finally:
-        if modules[CONVERTER] is None:
-            del modules[CONVERTER]
+    with _importing:
+        modules.setdefault(CONVERTER, None)
+        try:
+            runtime = import_extra("openvino")
+        finally:
+            if modules[CONVERTER] is None:
+                del modules[CONVERTER]
+        # The first array from a tensor sets up the runtime's link to numpy. Two threads that do so at once deadlock.
+        np.asarray(runtime.Tensor(runtime.Type.f32, [1]).data)
+    return runtime
 
 
 @cache

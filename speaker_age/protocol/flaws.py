@@ -9,10 +9,11 @@ from speaker_age.arrays import Floats
 from speaker_age.protocol.auc import auc
 from speaker_age.protocol.covariate_terms import MOST_WEIGHTED_CATEGORIES
 from speaker_age.protocol.covariates import Covariate
-from speaker_age.protocol.equipment import LENGTH, MARKED, on_scale
+from speaker_age.protocol.equipment import LENGTH, MARKED, SCALES, on_scale
 from speaker_age.protocol.trials import TrialFacts, Trials
 
 HARMLESS_AUC = 0.55
+LENGTH_STEPS = 4  # to a doubling. Lengths are rounded to these, so that 30.00 s against 30.02 s is no flaw
 MOST_NAMED = 5  # the most speakers that one flaw names
 
 
@@ -57,7 +58,11 @@ def length_leak(trials: Trials, facts: TrialFacts) -> list[Flaw]:
 
     Longer tests score higher, so this flatters a system even if it is never told the lengths.
     """
-    return label_leak("the length of their tests", facts.duration, trials)
+    if np.isnan(facts.duration).all():
+        return []
+    octaves = SCALES[LENGTH](facts.duration)
+    steps = np.round(LENGTH_STEPS * (octaves - np.nanmedian(octaves)))
+    return label_leak("the length of their tests", steps, trials)
 
 
 def condition_leaks(trials: Trials, facts: TrialFacts, equipment: Iterable[str]) -> list[Flaw]:

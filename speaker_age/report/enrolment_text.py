@@ -61,7 +61,7 @@ def headlines(plan: Plan) -> list[str]:
         ]
     if plan.best and plan.best != plan.recommended:
         lines.append(f"The best policy with no limit on the budget: {_effect(plan.best, plan)}")
-    far = "unknown" if plan.far.value is None else with_interval(plan.far, 2, "%")
+    far = "unknown, for lack of impostor trials" if plan.far.value is None else with_interval(plan.far, 2, "%")
     lines.append(
         "Every policy accepts the same share of impostors as a single template does at the threshold "
         f"{threshold_text(plan.threshold)}. That share is {far}. The figures rest on {plan.visits:,} visits by "

@@ -91,3 +91,24 @@ def test_a_signal_still_reaches_python_after_a_model_is_dropped(tmp_path):
         "signal.raise_signal(signal.SIGTERM)"
     )
     assert subprocess.run([sys.executable, "-c", script, write_model(tmp_path / "model.onnx")]).returncode == 7
+
+
+def test_threads_that_read_their_first_outputs_at_once_do_not_deadlock():
+    script = """
+import sys, threading
+from speaker_age.models.network import require_runtime
+runtime = require_runtime()
+import openvino.opset13 as ops
+given = ops.parameter(runtime.PartialShape([1, 4]), runtime.Type.f32)
+compiled = runtime.Core().compile_model(runtime.Model(ops.relu(given), [given]), "CPU")
+tensors, started = [compiled.create_infer_request().get_input_tensor(0) for _ in range(4)], []
+def read(tensor):
+    while not started: pass
+    tensor.data
+sys.setswitchinterval(1e-5)
+threads = [threading.Thread(target=read, args=[tensor]) for tensor in tensors]
+for thread in threads: thread.start()
+started.append(True)
+for thread in threads: thread.join()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=60).returncode == 0

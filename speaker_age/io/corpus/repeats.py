@@ -1,5 +1,6 @@
 """Finding one recording listed under two names. It would count twice, and could be tested against itself."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import pairwise
@@ -30,26 +31,41 @@ def repeated_audio(utterances: Iterable[Utterance], controls: Collection[str] = 
     by_file: dict[tuple[str, str | None], list[tuple[Span, Utterance]]] = {}
     for span, utterance in sorted(listed, key=lambda item: item[0].start):
         by_file.setdefault((original[span.source], span.channel), []).append((span, utterance))
-    problems = []
+    problems: dict[str, None] = {}
+    shared = defaultdict[tuple[str, ...], float](float)  # seconds, by the two ids
     for parts in by_file.values():
         earlier, owner = parts[0]  # the span that ends last so far, and its utterance
         for span, utterance in parts[1:]:
             if utterance is not owner and _repeats(earlier, span, owner.speaker == utterance.speaker):
-                files = span.source if span.source == earlier.source else f"{span.source} is a copy of {earlier.source}"
-                problems.append(f"{owner.id} and {utterance.id} hold the same audio: {files}")
+                pair = tuple(sorted((owner.id, utterance.id)))
+                shared[pair] += _overlap(earlier, span)
+                # In recordings that are joined from two people's turns, a few turns may coincide, as when both laugh.
+                if owner.speaker == utterance.speaker or shared[pair] > min(map(_seconds, (owner, utterance))) / 2:
+                    is_copy = span.source != earlier.source
+                    files = span.source + f" is a copy of {earlier.source}" * is_copy
+                    problems[f"{owner.id} and {utterance.id} hold the same audio: {files}"] = None
             if _end(span) > _end(earlier):
                 earlier, owner = span, utterance
-    return problems
+    return list(problems)
 
 
 def _end(span: Span) -> float:
     return span.end or 3600 * MAX_RECORDING_HOURS
 
 
+def _seconds(utterance: Utterance) -> float:
+    return sum(_end(span) - span.start for span in utterance.spans)
+
+
+def _overlap(first: Span, second: Span) -> float:
+    """In seconds. The first span starts no later than the second."""
+    return min(_end(first), _end(second)) - second.start
+
+
 def _repeats(first: Span, second: Span, same_speaker: bool) -> bool:
     """Whether the spans overlap by over half of the shorter one; of the longer for two people, who may talk at once."""
     lengths = sorted(_end(span) - span.start for span in (first, second))
-    return min(_end(first), _end(second)) - second.start > lengths[0 if same_speaker else 1] / 2
+    return _overlap(first, second) > lengths[0 if same_speaker else 1] / 2
 
 
 def _originals(sources: Collection[str]) -> dict[str, str]:

@@ -187,7 +187,7 @@ def _describe(choices: Choices, verdict: Verdict) -> str:
     if (folds != verdict.option).any():
         text += (
             f" So that nobody is scored with a setting that they helped to choose, the choice was made {len(folds)} "
-            "more times, each time without a different few of the people. "
+            "more times, and each time a few of the people were left out. "
             f"{np.count_nonzero(folds == verdict.option)} of those choices came out the same."
         )
     return text

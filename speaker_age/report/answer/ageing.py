@@ -132,8 +132,8 @@ def _cause(drift: Drift) -> list[str]:
             return ["Nothing is known about the recording equipment, so ageing cannot be separated from it."]
         if share is None or share < 5:
             return [
-                "Mixed equipment can add errors at any number of years. But it is not why the scores fall as the years "
-                "pass: they fall with unchanged equipment too."
+                "Mixed equipment can add errors at any number of years. But a person's recordings sound less and less "
+                "alike as the years pass, even with unchanged equipment."
             ]
         if equipment.score_per_decade.high >= 0:  # the equipment's part could be chance
             return [f"Differences in recording equipment may explain about {share:.0f}% of the fall in scores."]

@@ -94,7 +94,7 @@ def test_tests_of_different_lengths_are_marked(stages):
     stages("train-backend --method cosine --leave-one-out v p backend")
     stages("score-embeddings --enrolments p/model2utt backend v v p/trials scores")
     data = read_data_dir(Path("p"))
-    for seconds, marks in (({"ageing": 30, "impostor": 30}, 0), ({"ageing": 90, "impostor": 30}, 1)):
+    for seconds, marks in (({"ageing": 30, "impostor": 30.02}, 0), ({"ageing": 90, "impostor": 30}, 1)):
         write_tables(
             Path("p"), utt2dur="".join(f"{name} {seconds[data.role(who)]}\n" for name, who in data.utt2spk.items())
         )
@@ -123,6 +123,15 @@ def test_a_recording_that_is_listed_twice_is_named(stages, second, is_repeat):
         ("make-protocol data p", 1),
     ):
         assert ("x and y hold the same audio" in stages(line, status=status).stderr) == is_repeat
+
+
+@pytest.mark.parametrize(("host_end", "is_repeat"), [(0.9, False), (0.55, True)])
+def test_two_peoples_joined_turns_may_coincide_briefly(stages, host_end, is_repeat):
+    write_audio(Path("a.wav"))
+    turns = ["x,ann,0,0.3", "x,ann,0.35,0.45", "y,host,0.36,0.46", f"y,host,0.5,{host_end}"]
+    Path("list.csv").write_text("path,recording,speaker,start,end\n" + "".join(f"a.wav,{turn}\n" for turn in turns))
+    stages("prepare-data --distinct list.csv data", status=int(is_repeat))
+    assert Path("data").exists() != is_repeat
 
 
 def test_overlapping_audio_is_refused_although_its_embeddings_differ(stages):

@@ -21,8 +21,8 @@ case_options = together(
     click.option(
         "--years",
         type=Number(0),
-        help="The years between KNOWN and QUESTIONED. With --case, the table's dates or ages give them instead. If "
-        "neither does, the ratio does not allow for ageing.",
+        help="The years between KNOWN and QUESTIONED. This cannot be used with --case, whose table gives dates or ages "
+        "instead. If the years are not known in either way, the ratio does not allow for ageing.",
     ),
     click.option("--age", type=Number(0, MAX_AGE), help="The known speaker's age when KNOWN was recorded."),
     click.option("--gender", type=parse_gender, metavar="m|f", help="The known speaker's gender."),

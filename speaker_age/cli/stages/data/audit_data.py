@@ -12,8 +12,9 @@ Arguments:
 
 Example: audit-data --csv audit.csv embeddings.h5 data/all data/audited
 
-OUT_DATA lacks the recordings that are clearly another person's, that hold no speech, or in which find-speaker did not
-find the listed person. A recording that is merely unlike its speaker's others stays.
+OUT_DATA lacks the recordings that are clearly another person's, or that hold no speech. It also lacks any that
+`find-speaker --keep-undecided` passed on whole because it could not tell which talker is the listed person. A recording
+that is merely unlike its speaker's others stays.
 
 Two names with one voice are not merged. They are listed in the table OUT_DATA/spk2voice, so that make-study and
 make-trials do not use them as each other's impostors. OUT_DATA/audit.json holds what --json prints, for `report
