@@ -27,7 +27,7 @@ equipment_options = together(
         type=lambda text: [covariate_name(title, ()) for title in text.split(",") if title.strip()],
         metavar="NAME,...",
         help="What describes the recording equipment: columns of the manifest, such as microphone,room, or measures of "
-        "--quality, such as snr. Naming only columns does not turn the measures off. The word none ignores the "
+        "--quality, such as snr. If you name only columns, all the measures are still used. The word none ignores the "
         "equipment.  [default: all the measures, and columns with names such as medium, microphone or room]",
     ),
 )

@@ -245,9 +245,10 @@ def footnotes(drift: Drift) -> list[str]:
     if drift.curve_unadjusted:
         notes.append(
             "In the table of false rejections, each row counts only the people who have recordings that far apart. "
-            "The prediction is for all the people, from a line through each person's scores. A dash stands for a rate "
-            f"that would rest on fewer than {FEWEST_TRIALS} trials, or for a time at which nothing is predicted: "
-            f"within one session, or beyond {drift.supported_lapse:.1f} years."
+            "The prediction is for all the people, from a line through each person's scores. It is averaged over the "
+            "years of the row's trials, so the prediction for the row's longest time can be higher. A dash stands for "
+            f"a rate that would rest on fewer than {FEWEST_TRIALS} trials, or for a time at which nothing is "
+            f"predicted: within one session, or beyond {drift.supported_lapse:.1f} years."
         )
     if rates := drift.speaker_rates:
         spread = f" A person's true change typically lies {rates.deviation:.{_digits(drift)}f} from the average."
