@@ -49,9 +49,10 @@ def method(system: System, evidence: Evidence) -> str:
     if population:
         quality = ", and in the recordings' quality as far as the population allows" * (population.quality is not None)
         sentences.append(
-            "The pairs were chosen to match this case in the speaker's gender, the amount of speech and the sample "
-            f"rate{quality}. To validate the system, each pair was weighed by a version of the system that was trained "
-            "without either of its speakers. The ratio is never given as stronger than that test can support."
+            "The system stores the scores of such pairs, so the calibration was fitted afresh for this case. It used "
+            f"the pairs that match the case in the speaker's gender, the amount of speech and the sample rate{quality}"
+            ". To validate the system, each pair was weighed by a version of the system that was trained without "
+            "either of its speakers. The ratio is never given as stronger than that test can support."
         )
     return " ".join(sentences)
 

@@ -62,8 +62,8 @@ def _years(found: Difference) -> str:
     if found.earlier is None or found.later is None:
         return "It is not known whether such recordings become more or less common with the years."
     shares = (
-        f"If each person's recordings are split into an earlier and a later half, that is true of {found.earlier:.0f}% "
-        f"of the earlier recordings and {found.later:.0f}% of the later ones"
+        f"If each person's recordings are split into an earlier and a later half, such recordings make up "
+        f"{found.earlier:.0f}% of the earlier halves and {found.later:.0f}% of the later halves"
     )
     if found.changes_with_years:
         return f"{shares}. So the equipment changes with the years, which can be mistaken for ageing."

@@ -109,7 +109,7 @@ def _causes(drift: Drift, axes: Axes) -> None:
     if drift.equipment and drift.score_per_decade.value is not None:
         ageing, equipment = drift.score_per_decade, drift.equipment.score_per_decade
     bars = {"Ageing and equipment together": drift.score_per_decade_unadjusted, "Ageing alone": ageing}
-    _bars(axes, bars | {"Equipment alone": equipment}, (RECORDED, AGEING, EQUIPMENT), sign=-1)
+    _bars(axes, bars | {"Change of equipment alone": equipment}, (RECORDED, AGEING, EQUIPMENT), sign=-1)
     axes.set_xlabel("Fall in ten years, in the score's own units; 0 means no change")
     axes.set_title("What makes the scores fall with the years", loc="left", fontweight="bold")
 

@@ -16,8 +16,8 @@ A recording in which no speech is found stops the stage, unless you give --skip-
 recording does hold speech, write keep in its row of the manifest's column `audit` (in a data directory, the table
 utt2audit). All of its sound is then used.
 
-If find-speaker wrote DATA with the same model, the stage takes its embeddings of the recordings that it left whole, and
-does not read their audio again. The embeddings are the same either way.
+If find-speaker wrote DATA with the same model, it has already embedded the recordings that it left whole. Those
+embeddings are reused, so their audio is not read again. The result is the same either way.
 
 Manual: docs/neural.md
 """
