@@ -31,7 +31,7 @@ DOUBTS = {
     Doubt.EQUIPMENT_UNKNOWN: "nothing is known about the equipment, so ageing cannot be told from it",
     Doubt.NO_AGEING: "this data shows no clear ageing once the equipment is allowed for",
     Doubt.NO_BASELINE: "it was not compared with a baseline on the same trials, so it is not shown to reduce errors",
-    Doubt.NO_GAIN: "it does not clearly reduce the errors",
+    Doubt.NO_GAIN: "it does not clearly reduce the false rejections when the same share of impostors is accepted",
     Doubt.CONTROL_UNBEATEN: "it does not clearly beat its control {control}, which learns only changes of equipment",
 }
 

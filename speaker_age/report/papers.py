@@ -33,8 +33,8 @@ PAPERS = {
         },
         "Each column has thresholds of its own, and counts each person equally, so the figure for everyone need not "
         "lie between the other two. The authors call their last two rows very optimistic, as their impostors came from "
-        "another corpus. In the last row, this run departs from the paper: its eigenageing moves the background model "
-        "too.",
+        "another corpus. In the last row, this run uses a variant of the paper's eigenageing, which the report "
+        "describes.",
     ),
     "lei2009": Paper(
         "Lei and Hansen",

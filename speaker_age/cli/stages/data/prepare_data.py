@@ -22,10 +22,10 @@ Columns of a manifest:
   age         The speaker's age in years, up to 120. Blank, NA and 0 mean unknown. So does a band such as twenties or
               20-29, which is kept as the covariate age_band.
   gender      m, f, male or female, the same in all of a speaker's rows. "other" and the like count as unknown.
-  role        Needed only for the experiment of Kelly et al. It is ageing for a person who is followed over the years
-              (and who needs an age or a date), impostor for one who poses as those, background for one who trains the
-              models, and cohort for one who normalises the scores. All of a speaker's rows must agree. If any speaker
-              has a role, all need one.
+  role        Needed only for the experiment of Kelly et al. Write `ageing` for a person who is followed over the years
+              (and who needs an age or a date), `impostor` for one who poses as those, `background` for one who trains
+              the models, and `cohort` for one who normalises the scores. All of a speaker's rows must agree. If any
+              speaker has a role, all need one.
   session     A name for the occasion. One speaker's rows with the same name were recorded together. Without this
               column, a speaker's recordings of the same day are one session. If the day is not known either, each file
               is a session.

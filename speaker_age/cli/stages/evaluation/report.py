@@ -38,8 +38,9 @@ Two systems of --system can be compared only if they scored the same list of tri
 "synthetic voices", every file shows it.
 
 A --compensation is called ageing compensation only if three things hold: it is better than the baseline, it is better
-than its control, and scores fall with the years even between recordings of like quality. The last test needs --quality
-or --adjust-for. If any of the three fails or cannot be tested, the system is called channel compensation.
+than its control, and scores fall with the years even between recordings of like quality. For that last test, the
+equipment must be known, from --quality or from a column of the manifest such as medium. If any of the three fails or
+cannot be tested, the system is called channel compensation.
 
 To find which of several models ages best, give each model's scores as a --rival. They are compared in pairs, on the
 trials that all of them scored. report/table.tex and systems-by-lapse.csv then hold their EERs by lapse,
