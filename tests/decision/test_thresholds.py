@@ -52,7 +52,7 @@ def test_the_papers_leave_one_out(run, tmp_path):
     command = ("set-thresholds", text, study.key, study.data, tmp_path / "decided.h5")
     run(*command)
     assert "up to date" in run(*command).stderr
-    assert "first year" in read_scores(tmp_path / "decided.h5")[1].details["threshold"]
+    assert "within a year of enrolment" in read_scores(tmp_path / "decided.h5")[1].details["threshold"]
     assert (
         json.loads(run("eval-hter", "--json", "--data", study.data, tmp_path / "decided.h5", study.key).stdout)
         == direct
