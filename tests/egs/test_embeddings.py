@@ -27,6 +27,7 @@ def error_rates(folder):
     return {name: system["all"]["eer"] for name, system in systems.items()}
 
 
+@pytest.mark.slow
 def test_a_planted_direction_is_found_from_ageing_alone(recipe, tmp_path):
     rows, vectors = ageing_corpus({"ageing": 16, "impostor": 20, "background": 20}, controls=2)
     manifest, npz = save_corpus(tmp_path, [row | {"site": "a"} for row in rows], vectors)

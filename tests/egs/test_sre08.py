@@ -39,6 +39,7 @@ def sizes(pool):
     return {speaker: len(ids) for speaker, ids in group_keys(read_data_dir(pool).utt2spk).items()}
 
 
+@pytest.mark.slow
 def test_the_whole_recipe(corpora, checkout, tmp_path):
     files, key = corpora
     write_files(tmp_path / "the corpora", files | {"speaker_list": key})
