@@ -92,12 +92,12 @@ def assemble(
     method = Method.of(evaluator)
     equipment = evaluators[plan.detail or plan.baseline or next(iter(evaluators))].equipment
     results = Results(plan, summaries, comparisons, drifts, drift_left_out, method, odd_scores, odd_times, equipment)
-    results = replace(results, told_the_lapse=told_the_lapse)
     if unaudited and (name := plan.baseline or ""):
         audited = MainFigures.of(summaries[name], drifts.get(name))
         results = replace(results, audit_effect=AuditEffect(name, audited, _main_figures(*unaudited)))
+    claims = replace(_claims(results, evaluations, evaluators), bridging=sources)
     return Report(
-        replace(results, claims=replace(_claims(results, evaluations, evaluators), bridging=sources), voice=voice),
+        replace(results, claims=claims, voice=voice, told_the_lapse=told_the_lapse),
         {name: curves[name] for name in plan.plotted},
         {name: tippett_curves[name] for name in plan.plotted},
         {name: speakers.panels[name] for name in plan.plotted if name in speakers.panels},

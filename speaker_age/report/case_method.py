@@ -50,9 +50,9 @@ def method(system: System, evidence: Evidence) -> str:
         quality = ", and in the recordings' quality as far as the population allows" * (population.quality is not None)
         sentences.append(
             "The system stores the scores of such pairs, so the calibration was fitted afresh for this case. It used "
-            f"the pairs that match the case in the speaker's gender, the amount of speech and the sample rate{quality}"
-            ". To validate the system, each pair was weighed by a version of the system that was trained without "
-            "either of its speakers. The ratio is never given as stronger than that test can support."
+            "the pairs that match the case in the speaker's gender, the amount of speech and the sample "
+            f"rate{quality}. To validate the system, each pair was weighed by a version of the system that was trained "
+            "without either of its speakers. The ratio is never given as stronger than that test can support."
         )
     return " ".join(sentences)
 

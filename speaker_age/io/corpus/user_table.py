@@ -123,7 +123,10 @@ class Table:
         for year, *rest in zip(self.cells["date"], *(part.cells for part in parts), strict=True):
             month, day = (*("" if values.is_unknown(cell) else cell.removesuffix(".0") for cell in rest), "")[:2]
             whole = year.removesuffix(".0")
-            dates.append(f"{whole}-{month}-{day}" if month and day else f"{month}-{whole}" if month else year)
+            if not month:
+                dates.append(year)
+            else:  # no day is made up, since a person's recordings of one day count as one session
+                dates.append(f"{whole}-{month}-{day}" if day else f"{month}-{whole}")
         self.cells["date"] = dates
 
     def _log_synonyms(self) -> None:

@@ -164,11 +164,14 @@ def _stated_tries(cells: Sequence[str] | None, rows: Rows) -> Ints | None:
         return None
     known = numbers[~is_blank]
     if (first := known.min()) not in (0, 1) or np.mean(known == first) <= 0.5:
-        log.info("the column of tries is not used, because under half of its rows are first tries, numbered 0 or 1")
+        log.info("the column of tries is not used: that needs most of its rows to be first tries, numbered 0 or 1")
         return None
     if is_blank.any():
-        fault = rows.error(int(is_blank.argmax()), f"the try has no number, as in {is_blank.sum()} row(s) in all")
-        log.warning("%s. The column is not used, so only the dates tell retries from visits", fault)
+        log.warning(
+            "%s. A number is missing in %d of the rows, so the column is not used, and retries are found by the dates",
+            rows.error(int(is_blank.argmax()), "the try has no number"),
+            is_blank.sum(),
+        )
         return None
     return (numbers - first + 1).astype(np.int32)
 
